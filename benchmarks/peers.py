@@ -1,0 +1,113 @@
+"""The peers: how each is built from the shared weights, and how it scores pairs.
+
+This file runs in the peers' own environment. As a command it builds them:
+``python peers.py WORK TRAIN_CHINESE TRAIN_ENGLISH``.
+"""
+
+import json
+import random
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sentence_transformers import CrossEncoder, SentenceTransformer
+
+Pair = Sequence[str]
+SENTENCE_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+CROSS_BASE = "google-bert/bert-base-chinese"
+CROSS_TRAINING_PAIRS = 8000
+CLASSES: dict[str, Any] = {"sentence": SentenceTransformer, "cross": CrossEncoder}
+FILES = {"onnx": "onnx/model_int8.onnx", "openvino": "openvino/openvino_model_int8.xml"}
+
+
+def load(folder: Path, kind: str, backend: str) -> Callable[[Sequence[Pair], int], Any]:
+    """Return a function from pairs and a batch size to cosines or probabilities."""
+    files = {"file_name": FILES[backend]} if backend in FILES else {}
+    model = CLASSES[kind](str(folder), backend=backend, device="cpu", model_kwargs=files)
+
+    def cosines(pairs: Sequence[Pair], batch: int) -> Any:
+        # qmkit encodes a repeated question once, so the peer gets the same saving.
+        texts = list(dict.fromkeys(text for pair in pairs for text in pair))
+        vectors = model.encode(texts, batch_size=batch, normalize_embeddings=True)
+        by_text = dict(zip(texts, vectors, strict=True))
+        return np.array([by_text[a] @ by_text[b] for a, b in pairs])
+
+    def probabilities(pairs: Sequence[Pair], batch: int) -> Any:
+        return model.predict([tuple(pair) for pair in pairs], batch_size=batch)
+
+    return cosines if kind == "sentence" else probabilities
+
+
+def _train_cross_encoder(folder: Path, rows: list[list[Any]]) -> None:
+    """Fine-tune briefly: the base has no pair head, and accuracy needs one."""
+    import torch
+    from transformers import (
+        AutoModelForSequenceClassification,
+        AutoTokenizer,
+        get_linear_schedule_with_warmup,
+    )
+
+    torch.manual_seed(0)
+    tokenizer = AutoTokenizer.from_pretrained(CROSS_BASE, model_max_length=128)
+    model = AutoModelForSequenceClassification.from_pretrained(CROSS_BASE, num_labels=1).train()
+    rows = sorted(rows[:CROSS_TRAINING_PAIRS], key=lambda row: len(row[0]) + len(row[1]))
+    batches = [rows[start : start + 32] for start in range(0, len(rows), 32)]
+    random.Random(0).shuffle(batches)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=4e-5, fused=True)
+    schedule = get_linear_schedule_with_warmup(optimizer, len(batches) // 10, len(batches))
+    for batch in batches:
+        first, second, labels = zip(*batch, strict=True)
+        inputs = tokenizer(first, second, padding=True, truncation=True, return_tensors="pt")
+        with torch.autocast("cpu", torch.bfloat16):
+            logits = model(**inputs).logits[:, 0]
+        targets = torch.tensor(labels, dtype=torch.float32)
+        torch.nn.functional.binary_cross_entropy_with_logits(logits.float(), targets).backward()
+        optimizer.step()
+        schedule.step()
+        optimizer.zero_grad()
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+
+
+def _quantize(folder: Path, kind: str, texts: list[str]) -> None:
+    """Add both int8 back ends to a folder, the way sentence-transformers documents."""
+    from sentence_transformers import (
+        export_dynamic_quantized_onnx_model,
+        export_static_quantized_openvino_model,
+    )
+
+    model = CLASSES[kind](str(folder), backend="onnx")
+    export_dynamic_quantized_onnx_model(model, "avx512_vnni", str(folder), file_suffix="int8")
+    with tempfile.TemporaryDirectory() as dataset:
+        lines = (json.dumps({"text": text}) for text in texts)
+        Path(dataset, "train.jsonl").write_text("\n".join(lines))
+        export_static_quantized_openvino_model(
+            CLASSES[kind](str(folder), backend="openvino"),
+            None,
+            str(folder),
+            dataset_name=dataset,
+            dataset_config_name="default",
+            dataset_split="train",
+            column_name="text",
+            file_suffix="int8",
+        )
+
+
+def build(work: Path, chinese: list[list[Any]], english: list[list[Any]]) -> None:
+    """Build what is missing under ``work``, calibrating on training text."""
+    for kind, rows in ("sentence", chinese[:150] + english[:150]), ("cross", chinese[:300]):
+        folder = work / kind
+        if (folder / FILES["openvino"]).exists():
+            continue
+        if kind == "sentence":
+            SentenceTransformer(SENTENCE_MODEL).save(str(folder))
+        else:
+            _train_cross_encoder(folder, chinese)
+        _quantize(folder, kind, [row[0] for row in rows])
+
+
+if __name__ == "__main__":
+    build(Path(sys.argv[1]), *(json.loads(Path(name).read_text()) for name in sys.argv[2:]))

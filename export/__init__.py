@@ -1,0 +1,1 @@
+"""qm-export: from a checkpoint to a model folder."""

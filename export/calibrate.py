@@ -1,0 +1,116 @@
+"""Fitting the curves and the threshold to labelled pairs."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from qmkit.errors import InputError
+from qmkit.export.weights import Floats
+from qmkit.model.calibration import Calibration, Curve, sigmoid
+from qmkit.text.language import LANGUAGES, language_of
+
+Labels = NDArray[np.bool_]
+
+MIN_OF_EACH_LABEL = 10
+_FLATTEST = 0.05
+
+
+class ReversedLabelsError(InputError):
+    """The labels run against the model."""
+
+
+def has_enough(labels: Labels) -> bool:
+    """Tell whether there are enough matches and non-matches to fit a curve."""
+    return min(int(labels.sum()), int((~labels).sum())) >= MIN_OF_EACH_LABEL
+
+
+def fit_curve(raw: Floats, labels: Labels) -> Curve:
+    """Fit a logistic curve by Newton's method.
+
+    The targets are softened as in Platt scaling, so separable data gives a finite slope.
+    """
+    matches, others = labels.sum(), (~labels).sum()
+    targets = np.where(labels, (matches + 1) / (matches + 2), 1 / (others + 2))
+    centre, spread = float(raw.mean()), float(raw.std()) or 1.0
+    features = np.column_stack([(raw - centre) / spread, np.ones(len(raw))])
+
+    def loss(candidate: NDArray[np.float64]) -> float:
+        logits = features @ candidate
+        return float((np.logaddexp(0, logits) - targets * logits).sum())
+
+    weights = np.zeros(2)
+    for _ in range(100):
+        predicted = sigmoid(features @ weights)
+        curvature = (features.T * predicted * (1 - predicted)) @ features + 1e-9 * np.eye(2)
+        step = np.linalg.solve(curvature, features.T @ (predicted - targets))
+        while loss(weights - step) > loss(weights) and np.abs(step).max() > 1e-9:
+            step /= 2
+        weights = weights - step
+        if np.abs(step).max() < 1e-8:
+            break
+    if weights[0] * np.sqrt(curvature[0, 0]) < -3:
+        raise ReversedLabelsError(
+            "the model rates the pairs labelled 1 clearly below those labelled 0; "
+            "1 must mean a match"
+        )
+    # Even where the model tells nothing, scores keep the order of its outputs.
+    slope = max(float(weights[0]), _FLATTEST) / spread
+    return Curve(slope, float(weights[1]) - slope * centre)
+
+
+def fit_curves(
+    prior: Calibration, raw: Floats, pairs: Sequence[tuple[str, str]], labels: Labels
+) -> Calibration:
+    """Refit the curve of each language that has enough pairs; the other keeps its own."""
+    languages = np.array([language_of(pair) for pair in pairs])
+    subsets = {name: languages == name for name in LANGUAGES}
+    subsets = {name: subset for name, subset in subsets.items() if has_enough(labels[subset])}
+    # When neither has enough alone, they share one curve.
+    subsets = subsets or dict.fromkeys(LANGUAGES, np.ones(len(pairs), np.bool_))
+    curves = {name: fit_curve(raw[subset], labels[subset]) for name, subset in subsets.items()}
+    return replace(prior, **curves)
+
+
+def first_guess(cosines: Floats, pairs: Sequence[tuple[str, str]], labels: Labels) -> Calibration:
+    """Calibrate an encoder on the built-in pairs, since no one cosine suits all encoders."""
+    languages = np.array([language_of(pair) for pair in pairs])
+    curves = []
+    for name in LANGUAGES:
+        raw, spread = cosines[languages == name], float(cosines[languages == name].std()) + 1e-4
+        # For a model that cannot tell these pairs apart, spread its cosines around their middle.
+        curve = Curve(1 / spread, -float(np.median(raw)) / spread)
+        with suppress(ReversedLabelsError):
+            curve = max(curve, fit_curve(raw, labels[languages == name]), key=lambda c: c.slope)
+        curves.append(curve)
+    return Calibration(curves[0], curves[1], 0.5, "qmkit's built-in, model-labelled pairs")
+
+
+def fit_threshold(scores: Floats, labels: Labels, precision: float | None) -> tuple[float, str]:
+    """Return a threshold, and what it was chosen for.
+
+    That is the most recall at the wanted precision, or else the best accuracy. Where matches are
+    so rare that always answering no is about as accurate, it is the best F1.
+    """
+    order = np.argsort(-scores, kind="stable")
+    ranked = np.append(scores[order], 0).astype(np.float64)
+    cuts = np.flatnonzero(ranked[:-1] > ranked[1:])  # Equal scores cannot be told apart.
+    if not len(cuts):
+        raise InputError("the model scores every pair 0; calibrate another model")
+    found, predicted = np.cumsum(labels[order])[cuts], cuts + 1
+    gain = 2 * found - predicted  # Right answers, beyond those of always answering no.
+    if precision is not None:
+        reached = np.flatnonzero(found >= precision * predicted)
+        if not len(reached):
+            raise InputError(
+                f"no threshold reaches a precision of {precision:g}; "
+                f"the best is {(found / predicted).max():.3f}, so lower --precision"
+            )
+        best, aim = reached[found[reached].argmax()], f"a precision of {precision:g}"
+    elif gain.max() > 2 * np.sqrt(predicted[gain.argmax()]):
+        best, aim = gain.argmax(), "the best accuracy"
+    else:
+        best, aim = (found / (predicted + labels.sum())).argmax(), "the best F1"
+    return float(ranked[cuts[best]] + ranked[cuts[best] + 1]) / 2, aim

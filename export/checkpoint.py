@@ -1,0 +1,116 @@
+"""Finding a checkpoint, locally or on the hub, and reading what kind of model it is."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from qmkit.errors import InputError, QmError
+from qmkit.model import default
+from qmkit.model.manifest import MANIFEST, Kind
+
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+_SMALL_FILES = ["*.json", "*.txt", "*.model", "README.md"]
+_OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """A transformers or sentence-transformers folder."""
+
+    name: str
+    revision: str | None
+    root: Path
+    folder: Path
+    """Where the transformer's configuration, weights and tokenizer are."""
+    config: dict[str, Any]
+    modules: list[tuple[str, Path]]
+    """The sentence-transformers modules after the transformer: class name and folder."""
+
+    @property
+    def kind(self) -> Kind:
+        """A cross-encoder has a classifier; anything else is pooled into a vector."""
+        classes = self.config.get("architectures") or []
+        classifies = any(name.endswith("ForSequenceClassification") for name in classes)
+        return "cross" if classifies and not self.modules else "sentence"
+
+    @property
+    def is_default(self) -> bool:
+        """Whether these are the weights that the default calibration was fitted for."""
+        return (self.name, self.revision) == (default.NAME, default.REVISION)
+
+    @property
+    def licence(self) -> str | None:
+        """The licence that the model card declares."""
+        card = self.root / "README.md"
+        text = card.read_text("utf-8", "replace") if card.is_file() else ""
+        found = re.search(r"^license:\s*(?:- )?['\"]?([\w.+-]+)", text, re.MULTILINE)
+        return found[1] if found else None
+
+
+def read_json(path: Path) -> Any:
+    """Return a JSON file's content, or an empty object if there is no such file."""
+    try:
+        return json.loads(path.read_bytes()) if path.is_file() else {}
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}); save the model again") from error
+
+
+def open_checkpoint(source: str) -> Checkpoint:
+    """Open a folder, a hub name or ``default``."""
+    root = Path(source).expanduser()
+    if source != "default" and root.is_dir():
+        name, revision = root.resolve().name, None
+    elif _HUB_NAME.fullmatch(source) and (source == "default" or not Path(root.parts[0]).exists()):
+        name = default.NAME if source == "default" else source
+        root = _download(name, default.REVISION if source == "default" else None)
+        revision = root.name
+    else:
+        raise InputError(f"{source} is not a folder; name a checkpoint folder or a hub model")
+    modules = []
+    for module in read_json(root / "modules.json"):
+        if Path(module["path"]).is_absolute() or ".." in Path(module["path"]).parts:
+            raise InputError(f"{source}: modules.json points outside the checkpoint")
+        modules.append((module["type"].rpartition(".")[2], root / module["path"]))
+    first, folder = modules.pop(0) if modules else ("Transformer", root)
+    config = read_json(folder / "config.json")
+    if first != "Transformer" or "model_type" not in config:
+        if (root / MANIFEST).exists():
+            raise InputError(f"{source} is already exported; name the checkpoint it came from")
+        raise InputError(
+            f"{source} has no config.json of a transformer; "
+            "name a transformers or sentence-transformers folder"
+        )
+    return Checkpoint(name, revision, root, folder, config, modules)
+
+
+def _download(name: str, revision: str | None) -> Path:
+    """Fetch a model's settings and one copy of its weights."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import HFValidationError
+
+    try:
+        for weights in "*model*.safetensors", "*pytorch_model*.bin":
+            root = Path(
+                snapshot_download(
+                    name,
+                    revision=revision,
+                    allow_patterns=[*_SMALL_FILES, weights],
+                    ignore_patterns=_OTHER_RUNTIMES,
+                )
+            )
+            if any(root.glob(weights)):
+                break
+    except Exception as error:  # The hub's errors come from several libraries.
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if status in (401, 403, 404) or isinstance(error, HFValidationError):
+            raise InputError(
+                f"{name} is neither a folder nor a model that the hub will serve; "
+                "check the name, or log in with 'hf auth login'"
+            ) from error
+        reason = str(error).partition("\n")[0][:200]
+        raise QmError(
+            f"cannot download {name} ({reason}); check the network, or set HF_ENDPOINT to a mirror"
+        ) from error
+    return root

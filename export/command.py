@@ -1,0 +1,96 @@
+"""``qm-export``: from a checkpoint to a model folder that scores without torch."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qmkit.commands import shell
+from qmkit.commands.shell import log
+from qmkit.errors import InputError
+
+_CHECKPOINT = "qm-checkpoint"
+
+
+def export_command(
+    checkpoint: Annotated[
+        str | None,
+        typer.Argument(
+            help="A transformers or sentence-transformers folder, a hub name, or 'default'.  "
+            f"[default: ./{_CHECKPOINT}]"
+        ),
+    ] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")] = Path(
+        "qm-model"
+    ),
+    quantize: Annotated[
+        bool, typer.Option("--quantize", help="Use int8: a quarter of the size, and faster.")
+    ] = False,
+    calibrate: Annotated[
+        Path | None,
+        typer.Option(metavar="F", help="Fit the score and threshold to these labelled pairs."),
+    ] = None,
+    precision: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="With --calibrate, set the threshold for this precision."),
+    ] = None,
+    columns: shell.ColumnsOption = None,
+    encoding: shell.EncodingOption = None,
+    sheet: shell.SheetOption = None,
+    match_label: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The classifier's label that means a match.")
+    ] = None,
+    max_length: Annotated[
+        int | None, typer.Option(metavar="N", help="Tokens to read.  [default: the checkpoint's]")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing model.")] = False,
+) -> None:
+    """Turn a checkpoint into a model folder for qm-score, and check it against the float model."""
+    if precision is not None and (calibrate is None or not 0 < precision <= 1):
+        raise InputError("--precision takes a share above 0 and up to 1, and needs --calibrate F")
+    if checkpoint is None and not Path(_CHECKPOINT).is_dir():
+        raise InputError(
+            f"there is no ./{_CHECKPOINT}; name a folder or a hub model, "
+            "or run 'qm-export default --quantize'"
+        )
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    # These take most of a second to import, which --help need not wait for.
+    from qmkit.export import examples
+    from qmkit.export.pipeline import export
+    from qmkit.files.pairs import open_pairs
+
+    labelled = None
+    if calibrate is not None:
+        with open_pairs(calibrate, columns=columns, encoding=encoding, sheet=sheet) as file:
+            log.info("%s", file.describe())
+            labelled = examples.from_file(file)
+    source = _CHECKPOINT if checkpoint is None else checkpoint
+    log.info("exporting %s", source)
+    manifest = export(
+        source,
+        output,
+        quantize=quantize,
+        labelled=labelled,
+        precision=precision,
+        match_label=match_label,
+        max_length=max_length,
+        force=force,
+    )
+    for device, parity in manifest.parity.items():
+        kept = f" ({len(parity.kept_in_float)} layers in float)" if parity.kept_in_float else ""
+        log.info(
+            f"{device}: {parity.precision}{kept}; against the float model on {parity.pairs:,} "
+            f"pairs, {parity.same_labels:.1%} of labels are the same and scores differ by "
+            f"{parity.mean_difference:.4f} on average"
+        )
+    calibration = manifest.calibration
+    hint = "" if labelled else "; --calibrate fits it to your own pairs"
+    log.info("threshold %.4g, from %s%s", calibration.threshold, calibration.fitted_on, hint)
+    size = sum(path.stat().st_size for path in output.iterdir()) / 1e6
+    log.info("wrote %s: a %s encoder, %.0f MB", output, manifest.kind, size)
+
+
+def main() -> None:
+    """Run the command."""
+    shell.run(export_command)

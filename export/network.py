@@ -1,0 +1,65 @@
+"""A checkpoint's whole float graph, from token ids to a vector or log-odds."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from qmkit.errors import InputError
+from qmkit.export import bert, foreign, heads
+from qmkit.export.checkpoint import Checkpoint
+from qmkit.export.graph import Graph
+from qmkit.export.int8 import Quantizer
+from qmkit.export.moments import Moments, measure
+from qmkit.export.weights import Floats, read_weights
+
+
+class Network:
+    """Builds a checkpoint's graphs, with our own builder where it knows the architecture.
+
+    Attributes:
+        graph: The float graph.
+        match_label: A cross-encoder's label that means a match.
+    """
+
+    def __init__(
+        self, checkpoint: Checkpoint, match_label: str | None, scratch: Path, *, segments: bool
+    ) -> None:
+        self._checkpoint = checkpoint
+        self._segments = segments
+        self._labels = heads.label_names(checkpoint.config)
+        self.match_label = None
+        if checkpoint.kind == "cross":
+            self.match_label = self._labels[heads.find_match_label(self._labels, match_label)]
+        elif match_label is not None:
+            raise InputError("--match-label is for a cross-encoder, and this model has no labels")
+        self._weights = (
+            read_weights(checkpoint.folder) if bert.supports(checkpoint.config) else None
+        )
+        self.graph = (
+            self._build({}) if self._weights else self._end(foreign.trace(checkpoint, scratch))
+        )
+
+    def quantizer(self, run: Callable[[Graph], Floats]) -> Quantizer:
+        """Return a quantizer, for a graph that is balanced on the text behind ``run`` if it can be."""
+        if not self._weights:
+            return Quantizer(self.graph, {})
+        balanced = self._build(measure(self.graph, run))
+        return Quantizer(balanced, measure(balanced, run))
+
+    def _build(self, moments: dict[str, Moments]) -> Graph:
+        assert self._weights
+        checkpoint = self._checkpoint
+        builder = bert.Builder(checkpoint.config, self._weights, moments, segments=self._segments)
+        if checkpoint.kind == "cross":
+            builder.graph.output = builder.classify(builder.encode(first_token_only=True))
+        else:
+            first_only = heads.pooling_modes(checkpoint) == ["cls"]
+            builder.graph.output = builder.encode(first_token_only=first_only)
+        return self._end(builder.graph)
+
+    def _end(self, graph: Graph) -> Graph:
+        if self.match_label is None:
+            graph.output = heads.add_sentence_vector(graph, graph.output, self._checkpoint)
+        else:
+            match = self._labels.index(self.match_label)
+            graph.output = heads.add_log_odds(graph, graph.output, len(self._labels), match)
+        return graph.prune()

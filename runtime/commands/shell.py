@@ -1,0 +1,108 @@
+"""What all commands share: messages on standard error, exit statuses and common options."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from qmkit.errors import InputError, QmError
+
+log = logging.getLogger("qmkit")
+
+ColumnsOption = Annotated[
+    str | None,
+    typer.Option(metavar="A,B[,LABEL]", help="The columns to use, by name or by number from 1."),
+]
+EncodingOption = Annotated[
+    str | None, typer.Option(metavar="E", help="The file's encoding.  [default: detected]")
+]
+SheetOption = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
+
+
+class _Lines(logging.Handler):
+    """Writes each message as one line, with no control code that a terminal would obey."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        words = " ".join(record.getMessage().split())
+        print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in words), file=sys.stderr)
+
+
+def run(command: Callable[..., None]) -> None:
+    """Run a function as a command: a failure is one line and an exit status."""
+
+    @wraps(command)
+    def guarded(**options: Any) -> None:
+        try:
+            command(**options)
+        except BrokenPipeError:  # The reader has had enough, as with `| head`.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(1)
+        except QmError as error:
+            _fail(str(error), 2 if isinstance(error, InputError) else 1)
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _fail(f"{error}; check the disk's space and permissions", 1)
+        except Exception as error:
+            if os.environ.get("QM_DEBUG"):
+                raise
+            _fail(f"{type(error).__name__}: {error}; QM_DEBUG=1 shows where", 1)
+
+    log.addHandler(_Lines())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    # Leaving by an exception removes drafts of the output.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.command(context_settings={"help_option_names": ["-h", "--help"]})(guarded)
+    app()
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    log.error("error: %s", message)
+    sys.exit(status)
+
+
+def choose_model(named: str | None) -> str:
+    """Return the model of a file command: ``-m``, ``$QM_MODEL``, ``./qm-model`` or the default."""
+    if named is not None:
+        return named
+    return os.environ.get("QM_MODEL") or ("qm-model" if os.path.lexists("qm-model") else "default")
+
+
+def refuse_overwrite(output: Path | None, *inputs: Path) -> None:
+    """Refuse an output, standard output included, that is one of the inputs."""
+
+    def identity(path: Path | None, standard: int) -> tuple[int, int] | None:
+        try:
+            status = os.fstat(standard) if path is None or str(path) == "-" else path.stat()
+        except OSError:
+            return None
+        return (status.st_dev, status.st_ino) if status.st_size else None
+
+    written = identity(output, 1)
+    for path in inputs:
+        if written and written == identity(path, 0):
+            raise InputError(f"the output is the input {path}; write to another file")
+
+
+@contextmanager
+def progress_bar(total: int, *, results_on_screen: bool) -> Iterator[Callable[[int], None]]:
+    """Yield a function that advances a bar, shown if standard error is a terminal of its own."""
+    if results_on_screen or not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Scoring", total=total)
+        yield lambda done: bar.advance(task, done)

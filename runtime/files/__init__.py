@@ -1,0 +1,1 @@
+"""Reading pair files and writing scored ones."""

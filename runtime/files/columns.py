@@ -1,0 +1,185 @@
+"""Finding a table's header, and which columns hold the questions and the label."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from qmkit.errors import InputError
+from qmkit.files import names
+from qmkit.files.labels import parse_label
+from qmkit.files.rows import filled_width
+from qmkit.text.language import count_words
+
+_MAX_TITLE_ROWS = 20
+_NUMBER = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?%?")
+# Numbers, dates, ids, links and addresses.
+_CODE = re.compile(r"[\d\s:/.,+TZ-]+|(?=.*[\d@/])[A-Za-z\d_:/.@#%&=+-]+|https?://\S+")
+_NAME = re.compile(r"[^\W\d][\w.#-]{0,29}(?: \w{1,12})?")
+
+Table = Sequence[Sequence[str]]
+
+
+class NoPairsError(InputError):
+    """The table does not have two columns of questions."""
+
+
+class Columns(NamedTuple):
+    """Positions, from 0, of the columns that make a pair."""
+
+    first: int
+    second: int
+    label: int | None
+
+
+def find_header(sample: Table, wanted: Sequence[str]) -> int | None:
+    """Return the position of the header among the first rows, if there is one."""
+    asked = {names.fold(name) for name in wanted if not name.strip().isdigit()}
+    for position, row in enumerate(sample[:_MAX_TITLE_ROWS]):
+        known = sum(names.names_question(c) or names.fold(c) in asked for c in row)
+        # Only rows too sparse to be pairs may be passed over as a title.
+        if known >= 2 and not any(_may_be_pair(above, row) for above in sample[:position]):
+            return position
+    return 0 if _is_header(sample[0], sample[1:]) else None
+
+
+def _may_be_pair(row: Sequence[str], header: Sequence[str]) -> bool:
+    texts = [cell for name, cell in zip(header, row, strict=False) if names.names_question(name)]
+    return len(row) >= filled_width(list(header)) and all(
+        _is_sentence(cell) for cell in texts or row
+    )
+
+
+def _is_header(row: Sequence[str], body: Table) -> bool:
+    """Judge a first row that does not name two questions in any way we know."""
+    cells = [cell.strip() for cell in row if cell.strip()]
+    if any(_NUMBER.fullmatch(cell) for cell in cells):
+        return cells == [str(n) for n in range(len(cells))]  # pandas numbers unnamed columns.
+    for position, cell in enumerate(row):
+        # "Y" and "duplicate" are values as well as names: values, if they follow a question.
+        if names.names_label(cell) and not (parse_label(cell) and any(map(_is_sentence, cells))):
+            return True
+        if names.names_one_side(cell) and any(map(_is_sentence, _values(body, position))):
+            return not any(map(_is_sentence, cells))
+    if not all(_NAME.fullmatch(cell) and not _is_sentence(cell) for cell in cells):
+        return False
+    if any(names.names_twins(*twins) for twins in combinations(cells, 2)):
+        return True
+    for position, cell in enumerate(row):
+        below = _values(body, position)
+        if below and cell.strip() and all(map(_is_value, below)):
+            return parse_label(cell) is None
+    return any(names.names_other(cell) or names.names_question(cell) for cell in cells) and all(
+        any(map(_is_sentence, below)) for below in body
+    )
+
+
+def choose_columns(header: Sequence[str] | None, body: Table, wanted: Sequence[str]) -> Columns:
+    """Settle the columns from ``--columns``, else their names, else their content."""
+    titles = list(header) if header else [""] * Counter(map(len, body)).most_common(1)[0][0]
+    if wanted:
+        chosen = [_look_up(name, titles) for name in wanted]
+        if len(set(chosen)) != len(chosen) or len(chosen) not in (2, 3):
+            raise InputError("--columns takes two or three different columns: A,B or A,B,LABEL")
+        return Columns(chosen[0], chosen[1], chosen[2] if len(chosen) == 3 else None)
+    values = [_values(body, position) for position in range(len(titles))]
+    first, second = _question_columns(titles, values)
+    others = [position for position in range(len(titles)) if position not in (first, second)]
+    labels = [p for p in others if names.names_label(titles[p])] or [
+        p for p in others if not names.names_other(titles[p]) and _are_labels(values[p], titles[p])
+    ]
+    if len(labels) > 1:  # In a very short file, row numbers look like labels.
+        labels = [p for p in labels if titles[p] or p > 0 or not _counts_up(values[p])]
+    return Columns(first, second, labels[0] if len(labels) == 1 else None)
+
+
+def _question_columns(titles: list[str], values: list[list[str]]) -> list[int]:
+    named = [p for p, title in enumerate(titles) if names.names_question(title)]
+    sides = [p for p in named if names.names_one_side(titles[p])]
+    for found in sides, named:
+        texts = [p for p in found if not values[p] or not all(map(_is_value, values[p]))]
+        if len(texts) == 2 or len(found) == 2 == len(titles):
+            return _in_named_order(texts if len(texts) == 2 else found, titles)
+    if len(sides) == 1 == len(named):
+        raise NoPairsError(
+            f"column {titles[sides[0]]!r} has no partner; add it, or name two with --columns A,B"
+        )
+    texts = [
+        p
+        for p, title in enumerate(titles)
+        if not (names.names_other(title) or names.names_label(title)) and _are_texts(values[p])
+    ]
+    if len(texts) > 2:
+        texts = [p for p in texts if p in named or not _are_categories(values[p])] or texts
+    elif len(titles) > 2:
+        texts = [p for p in texts if not (_repeat(values[p]) and _are_categories(values[p]))]
+    if len(titles) == 2 and len(texts) == 1 and not values[1 - texts[0]]:
+        texts = [0, 1]  # The other question is blank in every row seen so far.
+    if len(texts) == 2:
+        return _in_named_order(texts, titles)
+    listed = ", ".join(repr(titles[p]) if titles[p] else str(p + 1) for p in texts[:8])
+    if len(texts) > 2:
+        raise InputError(f"columns {listed} could all be questions; name two with --columns A,B")
+    raise NoPairsError(
+        "found no two columns of questions; separate them with tabs or commas, "
+        "or name them with --columns A,B"
+    )
+
+
+def _in_named_order(pair: list[int], titles: list[str]) -> list[int]:
+    """Put ``question1`` before ``question2``: an imported cross-encoder minds the order."""
+    return pair[::-1] if names.names_twins(titles[pair[1]], titles[pair[0]]) else pair
+
+
+def _look_up(name: str, titles: list[str]) -> int:
+    found = [p for p, title in enumerate(titles) if title == name] or [
+        p for p, title in enumerate(titles) if title and names.fold(title) == names.fold(name)
+    ]
+    if len(found) == 1:
+        return found[0]
+    if not found and name.strip().isdecimal() and 1 <= int(name) <= len(titles):
+        return int(name) - 1
+    known = f"one of {titles[:20]} or " if any(titles) else ""
+    raise NoPairsError(
+        f"--columns: {name!r} is not the name of one column; "
+        f"use {known}a number from 1 to {len(titles)}"
+    )
+
+
+def _values(body: Table, position: int) -> list[str]:
+    return [cell for row in body if position < len(row) and (cell := row[position].strip())]
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell)) or parse_label(cell) is not None
+
+
+def _is_sentence(cell: str) -> bool:
+    chinese, other = count_words(cell)
+    return chinese > 4 or other > 2 or cell.rstrip().endswith(("?", "？", "吗", "呢"))
+
+
+def _are_texts(values: list[str]) -> bool:
+    codes = sum(_is_value(cell) or bool(_CODE.fullmatch(cell[:200])) for cell in values)
+    return bool(values) and 2 * codes <= len(values)
+
+
+def _repeat(values: list[str]) -> bool:
+    return len(values) >= 10 and 2 * len(set(values)) <= len(values)
+
+
+def _are_categories(values: list[str]) -> bool:
+    return 4 * sum(map(_is_sentence, values)) < len(values)
+
+
+def _counts_up(values: list[str]) -> bool:
+    return any(values == [str(start + n) for n in range(len(values))] for start in (0, 1))
+
+
+def _are_labels(values: list[str], title: str) -> bool:
+    """Under an unknown name every value must be a label; with no header, most."""
+    if len(values) > 2 and _counts_up(values):
+        return False
+    labels = sum(parse_label(cell) is not None for cell in values)
+    return labels > 0 and (labels == len(values) if title else 2 * labels >= len(values))

@@ -1,0 +1,158 @@
+"""Writing rows with their results, as TSV, CSV, JSON Lines or xlsx."""
+
+import csv
+import gzip
+import io
+import json
+import re
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import date, datetime, time
+from enum import StrEnum
+from itertools import chain, count
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from qmkit.atomic import whole_file
+from qmkit.errors import InputError, QmError
+from qmkit.files.rows import ABSENT, as_text
+
+Rows = Iterable[Sequence[Any]]
+
+_SHEET_ROWS = 1_048_575
+_SHEET_CELL = 32_767
+_NEEDS_QUOTES = re.compile(r'^"|[\t\r\n]')
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
+_DATE_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
+
+
+class Format(StrEnum):
+    """The formats that can be written."""
+
+    TSV = "tsv"
+    CSV = "csv"
+    JSONL = "jsonl"
+    XLSX = "xlsx"
+
+
+class Score(float):
+    """A result, which text formats write with six decimals and never with an exponent."""
+
+    def __new__(cls, value: float) -> "Score":
+        """Round, so that every format holds the same number."""
+        return super().__new__(cls, round(value, 6))
+
+    def __str__(self) -> str:
+        return f"{self:.6f}"
+
+
+def format_of(path: Path | None) -> Format:
+    """Return the format that an output's name asks for."""
+    suffix = path.name.lower().removesuffix(".gz").rpartition(".")[2] if path else ""
+    return {"json": Format.JSONL, **{str(known): known for known in Format}}.get(suffix, Format.TSV)
+
+
+def check_fits(kind: Format, rows: int, longest_cell: int) -> None:
+    """Refuse, before any work is done, a table that the format would cut."""
+    if kind is Format.XLSX and (rows > _SHEET_ROWS or longest_cell > _SHEET_CELL):
+        raise InputError(
+            f"a sheet holds {_SHEET_ROWS:,} rows and {_SHEET_CELL:,} characters in a cell, "
+            "which is too little for this file; use --format tsv"
+        )
+
+
+def result_header(names: Sequence[str], added: Sequence[str]) -> list[str]:
+    """Return the input's column names, renamed where they clash, and then the added ones."""
+    taken = {*added, *names}
+    header: dict[str, None] = {}
+    for name in names:
+        stem = f"input_{name.strip()}" if name.strip().casefold() in added else name
+        if stem != name or name in header:
+            options = chain([stem], (f"{stem}_{number}" for number in count(2)))
+            name = next(option for option in options if option not in taken)
+            taken.add(name)
+        header[name] = None
+    return [*header, *added]
+
+
+@contextmanager
+def open_output(path: Path | None) -> Iterator[BinaryIO]:
+    """Yield standard output, or a file that appears only when it is complete."""
+    with ExitStack() as stack:
+        stream = stack.enter_context(whole_file(path)) if path else sys.stdout.buffer
+        if path and path.suffix.lower() == ".gz":
+            stream = cast("BinaryIO", stack.enter_context(gzip.GzipFile("", "wb", 6, stream)))
+        yield stream
+        stream.flush()
+
+
+def write_table(stream: BinaryIO, kind: Format, header: Sequence[str], rows: Rows) -> None:
+    """Write the rows as they come."""
+    if kind is Format.XLSX:
+        _write_sheet(stream, chain([header], rows))
+        return
+    if kind is Format.JSONL:
+        lines = (_json_line(header, row) for row in rows)
+    else:
+        lines = map(_tsv_line if kind is Format.TSV else _csv_line, chain([header], rows))
+    if kind is Format.CSV and stream is not sys.stdout.buffer:
+        stream.write("\ufeff".encode())  # Without the mark, Excel garbles Chinese.
+    for line in lines:
+        stream.write(line.encode())
+
+
+def _text(cell: Any) -> str:
+    return str(cell) if isinstance(cell, Score) else as_text(cell)
+
+
+def _tsv_line(row: Sequence[Any]) -> str:
+    cells = (
+        '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+        for text in map(_text, row)
+    )
+    return "\t".join(cells) + "\n"
+
+
+def _csv_line(row: Sequence[Any]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(
+        "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+        for text in map(_text, row)
+    )
+    return line.getvalue()
+
+
+def _json_line(header: Sequence[str], row: Sequence[Any]) -> str:
+    record = {name: cell for name, cell in zip(header, row, strict=True) if cell is not ABSENT}
+    line = json.dumps(record, ensure_ascii=False, default=str)
+    # Some readers end a line at these characters.
+    return re.sub("[\x85\u2028\u2029]", lambda mark: f"\\u{ord(mark[0]):04x}", line) + "\n"
+
+
+def _write_sheet(stream: BinaryIO, rows: Rows) -> None:
+    import xlsxwriter
+
+    with tempfile.TemporaryDirectory() as scratch:
+        book = xlsxwriter.Workbook(
+            stream, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+        )
+        sheet = book.add_worksheet()
+        dates = {kind: book.add_format({"num_format": f}) for kind, f in _DATE_FORMATS.items()}
+        for y, row in enumerate(rows):
+            for x, cell in enumerate(row):
+                if type(cell) in dates:
+                    sheet.write_datetime(y, x, cell, dates[type(cell)])
+                elif isinstance(cell, int | float) and abs(cell) < 1e15:  # Sheets keep 15 digits.
+                    sheet.write(y, x, cell)
+                elif (text := as_text(cell)).startswith("<r>"):
+                    # As one string, xlsxwriter would take it for markup of its own.
+                    sheet.write_rich_string(y, x, text[0], text[1], text[2:])
+                elif text:
+                    sheet.write_string(y, x, text)
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise QmError(f"cannot write the workbook: {error}") from error

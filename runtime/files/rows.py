@@ -1,0 +1,59 @@
+"""What every file format is read into, and the limits they share."""
+
+import json
+from typing import Any, NamedTuple
+
+from qmkit.errors import InputError
+
+MAX_CELL = 100_000
+MAX_COLUMNS = 1_000
+MAX_LINE = 2_000_000
+MAX_JSON_DEPTH = 32
+MAX_JSON_VALUE = 32_000_000
+MAX_WORKBOOK_BYTES = 512_000_000
+
+SAMPLE_ROWS = 200
+"""How many rows the layout of a file is worked out from."""
+
+ABSENT: Any = object()
+"""The cell of a JSON record that lacks a key which other records have."""
+
+
+class Row(NamedTuple):
+    """One record, and the line (or sheet row) on which it starts."""
+
+    line: int
+    cells: list[Any]
+
+
+class LineError(InputError):
+    """A fault at a known line."""
+
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(f"line {line}: {problem}")
+
+
+def long_cell(line: int) -> LineError:
+    """Return the error for a cell past the limit."""
+    return LineError(
+        line, f"a cell is over the limit of {MAX_CELL:,} characters; shorten it or close its quote"
+    )
+
+
+def as_text(cell: Any) -> str:
+    """Return a cell as a text format shows it."""
+    if isinstance(cell, str):
+        return cell
+    if cell is None or cell is ABSENT:
+        return ""
+    if isinstance(cell, int | float | list | dict):
+        return json.dumps(cell, ensure_ascii=False)
+    return str(cell)
+
+
+def filled_width(cells: list[Any]) -> int:
+    """Return the number of cells up to the last that is not blank."""
+    width = len(cells)
+    while width and not as_text(cells[width - 1]).strip():
+        width -= 1
+    return width

@@ -1,0 +1,96 @@
+"""The one wrapper around onnxruntime: choosing a device, and running a graph on it."""
+
+import importlib.util
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qmkit.errors import QmError
+from qmkit.model.manifest import GRAPHS
+from qmkit.text.tokenizer import Tokens
+
+_CUDA = "CUDAExecutionProvider"
+_CPU = "CPUExecutionProvider"
+
+
+def import_onnxruntime() -> ModuleType:
+    """Return onnxruntime, refusing an installation that has none or two."""
+    spec = importlib.util.find_spec("onnxruntime")
+    if spec is None or spec.origin is None:
+        raise QmError("onnxruntime is not installed; install qmkit with its [cpu] or [gpu] extra")
+    site = Path(spec.origin).parent.parent
+    if any(site.glob("onnxruntime-*.dist-info")) and any(site.glob("onnxruntime_gpu-*.dist-info")):
+        raise QmError(
+            "onnxruntime and onnxruntime-gpu are both installed and overwrite each other; run "
+            "'pip uninstall onnxruntime onnxruntime-gpu', then install the [cpu] or [gpu] extra"
+        )
+    return importlib.import_module("onnxruntime")
+
+
+class Session:
+    """A graph on one device. Each call uses one thread, and calls may overlap."""
+
+    def __init__(self, graph: Path, device: str = "cpu", *, optimize: bool = True) -> None:
+        ort = import_onnxruntime()
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        # Plans are kept per input shape, and ours vary without end.
+        options.enable_mem_pattern = False
+        levels = ort.GraphOptimizationLevel
+        options.graph_optimization_level = (
+            levels.ORT_ENABLE_EXTENDED if optimize else levels.ORT_DISABLE_ALL
+        )
+        self._session = ort.InferenceSession(
+            str(graph),
+            options,
+            providers=[_CUDA, _CPU] if device == "cuda" else [_CPU],
+            # The CPU's fused kernel takes five times as long as Add and LayerNormalization do.
+            disabled_optimizers=[] if device == "cuda" else ["SkipLayerNormFusion"],
+            enable_fallback=False,
+        )
+        if device == "cuda" and _CUDA not in self._session.get_providers():
+            raise QmError("its libraries did not load")
+        self.device = device
+        self._inputs = [declared.name for declared in self._session.get_inputs()]
+
+    def run(self, batch: Sequence[Tokens], second_segment: int) -> NDArray[np.float32]:
+        """Return one row of output for each input. The inputs are all of one length."""
+        ids = np.array([tokens.ids for tokens in batch], dtype=np.int64)
+        feed = {"input_ids": ids}
+        if "token_type_ids" in self._inputs:
+            starts = np.array([[tokens.second_from] for tokens in batch])
+            feed["token_type_ids"] = (np.arange(ids.shape[1]) >= starts) * np.int64(second_segment)
+        if "attention_mask" in self._inputs:
+            feed["attention_mask"] = np.ones_like(ids)
+        try:
+            output: NDArray[np.float32] = self._session.run(None, feed)[0]
+        except Exception as error:  # onnxruntime's errors share no narrower base.
+            raise QmError(f"the model failed on the {self.device}: {error}") from error
+        if not np.isfinite(output).all():
+            raise QmError(f"the model gave NaN or infinity on the {self.device}; export it again")
+        return output
+
+
+def open_session(folder: Path, device: str) -> tuple[Session, str]:
+    """Open a model folder's graph for ``auto``, ``cpu`` or ``cuda``, and say what was chosen."""
+    choice = "cpu"
+    if device != "cpu":
+        ort = import_onnxruntime()
+        try:
+            if _CUDA not in ort.get_available_providers():
+                raise QmError("onnxruntime-gpu is not installed")
+            ort.preload_dlls()
+            return Session(folder / GRAPHS["cuda"], "cuda"), "cuda"
+        except Exception as error:  # As above.
+            reason = " ".join(str(error).split())
+            if device == "cuda":
+                raise QmError(
+                    f"CUDA cannot be used: {reason}; install the [gpu] extra and an NVIDIA "
+                    "driver, or use --device cpu"
+                ) from error
+            choice = f"cpu (no CUDA: {reason})"
+    return Session(folder / GRAPHS["cpu"]), choice

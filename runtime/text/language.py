@@ -1,0 +1,27 @@
+"""Telling Chinese pairs from the rest: an encoder's cosines run higher on them."""
+
+import re
+from typing import Literal
+
+Language = Literal["chinese", "other"]
+LANGUAGES: tuple[Language, ...] = ("chinese", "other")
+
+_HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+_CHARACTER = re.compile(f"[{_HAN}]")
+_WORD = re.compile(rf"[^\W\d_{_HAN}]+")
+
+
+def count_words(text: str) -> tuple[int, int]:
+    """Return the number of Chinese characters, and of words in other scripts."""
+    return len(_CHARACTER.findall(text)), len(_WORD.findall(text))
+
+
+def language_of(pair: tuple[str, str]) -> Language:
+    """Call a pair Chinese if each text has at least one Chinese character per other word."""
+    for text in pair:
+        if text.isascii():
+            return "other"
+        chinese, other = count_words(text)
+        if chinese < max(other, 1):
+            return "other"
+    return "chinese"

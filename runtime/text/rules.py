@@ -1,0 +1,57 @@
+"""How a model wants its text prepared. These rules are stored in its manifest."""
+
+import re
+import unicodedata
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+TokenizerFile = Literal["tokenizer.json", "sentencepiece.model"]
+
+_PADDING = re.compile(r"[\s\0\u200b\u2060\ufeff]*+")
+
+
+class Normalizer(Struct, frozen=True):
+    """What is done to a question before the tokenizer sees it."""
+
+    lowercase: bool = False
+    prefix: str = ""
+
+    def apply(self, text: str) -> str:
+        """Return the question trimmed and in NFC; empty if nothing in it is visible."""
+        start, end = _padding(text), len(text) - _padding(text[::-1])
+        if start >= end:
+            return ""
+        text = self.prefix + unicodedata.normalize("NFC", text[start:end])
+        return text.lower() if self.lowercase else text
+
+
+def _padding(text: str) -> int:
+    found = _PADDING.match(text)
+    return found.end() if found else 0
+
+
+class Template(Struct, frozen=True):
+    """The special tokens around one text, or around and between two."""
+
+    start: list[int]
+    middle: list[int]
+    end: list[int]
+    first_segment_extra: int = 0
+    """How many of the middle tokens share the first text's segment."""
+    second_segment: int = 0
+    """The token type of the second text."""
+
+    @property
+    def size(self) -> int:
+        """The number of special tokens."""
+        return len(self.start) + len(self.middle) + len(self.end)
+
+
+class TextRules(Struct, frozen=True):
+    """Everything between a question and the graph's input."""
+
+    normalizer: Normalizer
+    tokenizer: TokenizerFile
+    template: Template
+    max_length: Annotated[int, Meta(ge=1)]
