@@ -14,8 +14,8 @@ def main(data: Path) -> None:
     for language, name in ("chinese", "lcqmc"), ("other", "qqp"):
         with open_pairs(data / name / "dev.tsv") as file:
             dev = examples.from_file(file)
-        curve = calibrate.fit_curve(matcher.score(dev.pairs, raw=True), dev.labels)
-        print(f"{language}=Curve({curve.slope:.3f}, {curve.intercept:.3f}),")
+        curve = calibrate.fit_curve(matcher.score(dev.pairs, raw=True), dev.labels, "sentence")
+        print(f"{language}=Curve({curve.slope:.3f}, {curve.intercept:.3f}, {curve.bend}),")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
 Pair = Sequence[str]
@@ -24,7 +25,7 @@ FILES = {"onnx": "onnx/model_int8.onnx", "openvino": "openvino/openvino_model_in
 
 
 def load(folder: Path, kind: str, backend: str) -> Callable[[Sequence[Pair], int], Any]:
-    """Return a function from pairs and a batch size to cosines or probabilities."""
+    """Return a function from pairs and a batch size to cosines or logits."""
     files = {"file_name": FILES[backend]} if backend in FILES else {}
     model = CLASSES[kind](str(folder), backend=backend, device="cpu", model_kwargs=files)
 
@@ -35,15 +36,16 @@ def load(folder: Path, kind: str, backend: str) -> Callable[[Sequence[Pair], int
         by_text = dict(zip(texts, vectors, strict=True))
         return np.array([by_text[a] @ by_text[b] for a, b in pairs])
 
-    def probabilities(pairs: Sequence[Pair], batch: int) -> Any:
-        return model.predict([tuple(pair) for pair in pairs], batch_size=batch)
+    def logits(pairs: Sequence[Pair], batch: int) -> Any:
+        return model.predict(
+            [tuple(pair) for pair in pairs], batch_size=batch, activation_fn=torch.nn.Identity()
+        )
 
-    return cosines if kind == "sentence" else probabilities
+    return cosines if kind == "sentence" else logits
 
 
 def _train_cross_encoder(folder: Path, rows: list[list[Any]]) -> None:
     """Fine-tune briefly: the base has no pair head, and accuracy needs one."""
-    import torch
     from transformers import (
         AutoModelForSequenceClassification,
         AutoTokenizer,

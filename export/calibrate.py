@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 
 from qmkit.errors import InputError
 from qmkit.export.weights import Floats
-from qmkit.model.calibration import Calibration, Curve, sigmoid
+from qmkit.model.calibration import Calibration, Curve, sigmoid, stretch
+from qmkit.model.manifest import Kind
 from qmkit.text.language import LANGUAGES, language_of
 
 Labels = NDArray[np.bool_]
 
 MIN_OF_EACH_LABEL = 10
 _FLATTEST = 0.05
+_BENDS = [0.0, 0.9, 0.99]
 
 
 class ReversedLabelsError(InputError):
@@ -27,15 +29,22 @@ def has_enough(labels: Labels) -> bool:
     return min(int(labels.sum()), int((~labels).sum())) >= MIN_OF_EACH_LABEL
 
 
-def fit_curve(raw: Floats, labels: Labels) -> Curve:
-    """Fit a logistic curve by Newton's method.
+def fit_curve(raw: Floats, labels: Labels, kind: Kind) -> Curve:
+    """Return the likeliest curve, trying a few bends for cosines."""
+    fits = [_fit(raw, labels, bend) for bend in (_BENDS if kind == "sentence" else [0.0])]
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
+def _fit(raw: Floats, labels: Labels, bend: float) -> tuple[float, Curve]:
+    """Fit a logistic curve by Newton's method, and return its loss with it.
 
     The targets are softened as in Platt scaling, so separable data gives a finite slope.
     """
     matches, others = labels.sum(), (~labels).sum()
     targets = np.where(labels, (matches + 1) / (matches + 2), 1 / (others + 2))
-    centre, spread = float(raw.mean()), float(raw.std()) or 1.0
-    features = np.column_stack([(raw - centre) / spread, np.ones(len(raw))])
+    values = stretch(raw, bend)
+    centre, spread = float(values.mean()), float(values.std()) or 1.0
+    features = np.column_stack([(values - centre) / spread, np.ones(len(raw))])
 
     def loss(candidate: NDArray[np.float64]) -> float:
         logits = features @ candidate
@@ -58,11 +67,11 @@ def fit_curve(raw: Floats, labels: Labels) -> Curve:
         )
     # Even where the model tells nothing, scores keep the order of its outputs.
     slope = max(float(weights[0]), _FLATTEST) / spread
-    return Curve(slope, float(weights[1]) - slope * centre)
+    return loss(weights), Curve(slope, float(weights[1]) - slope * centre, bend)
 
 
 def fit_curves(
-    prior: Calibration, raw: Floats, pairs: Sequence[tuple[str, str]], labels: Labels
+    prior: Calibration, raw: Floats, pairs: Sequence[tuple[str, str]], labels: Labels, kind: Kind
 ) -> Calibration:
     """Refit the curve of each language that has enough pairs; the other keeps its own."""
     languages = np.array([language_of(pair) for pair in pairs])
@@ -70,7 +79,9 @@ def fit_curves(
     subsets = {name: subset for name, subset in subsets.items() if has_enough(labels[subset])}
     # When neither has enough alone, they share one curve.
     subsets = subsets or dict.fromkeys(LANGUAGES, np.ones(len(pairs), np.bool_))
-    curves = {name: fit_curve(raw[subset], labels[subset]) for name, subset in subsets.items()}
+    curves = {
+        name: fit_curve(raw[subset], labels[subset], kind) for name, subset in subsets.items()
+    }
     return replace(prior, **curves)
 
 
@@ -83,7 +94,7 @@ def first_guess(cosines: Floats, pairs: Sequence[tuple[str, str]], labels: Label
         # For a model that cannot tell these pairs apart, spread its cosines around their middle.
         curve = Curve(1 / spread, -float(np.median(raw)) / spread)
         with suppress(ReversedLabelsError):
-            curve = max(curve, fit_curve(raw, labels[languages == name]), key=lambda c: c.slope)
+            curve = max(curve, _fit(raw, labels[languages == name], 0.0)[1], key=lambda c: c.slope)
         curves.append(curve)
     return Calibration(curves[0], curves[1], 0.5, "qmkit's built-in, model-labelled pairs")
 

@@ -39,7 +39,7 @@ class Network:
         )
 
     def quantizer(self, run: Callable[[Graph], Floats]) -> Quantizer:
-        """Return a quantizer, for a graph that is balanced on the text behind ``run`` if it can be."""
+        """Return a quantizer. Our own graphs are first balanced on the text behind ``run``."""
         if not self._weights:
             return Quantizer(self.graph, {})
         balanced = self._build(measure(self.graph, run))

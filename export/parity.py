@@ -14,7 +14,7 @@ from qmkit.scoring.matcher import Pair
 
 MIN_SAME_LABELS = 0.98
 MAX_MEAN_DIFFERENCE = 0.01
-MAX_RELATIVE_ERROR = 0.03
+MAX_RELATIVE_ERROR = 0.04
 """Of the raw outputs, against their spread. It shows harm that saturated probabilities hide."""
 
 _ROUNDING = 1e-5

@@ -23,7 +23,7 @@ from qmkit.export.weights import Floats
 from qmkit.model import default
 from qmkit.model import manifest as folders
 from qmkit.model.calibration import UNCALIBRATED, Calibration
-from qmkit.model.manifest import Manifest, Origin, Parity, Precision
+from qmkit.model.manifest import Kind, Manifest, Origin, Parity, Precision
 from qmkit.scoring.matcher import Pair
 from qmkit.scoring.metrics import Confusion
 from qmkit.scoring.session import import_onnxruntime
@@ -80,7 +80,9 @@ def export(
             raw = drafts.raw(candidate.cpu, pairs)
             calibration = prior
             if labelled and reference.compare(raw, prior, candidate.precision, []):
-                calibration = _fit(prior, drafts.raw(candidate.cpu, theirs), labelled, precision)
+                calibration = _fit(
+                    prior, drafts.raw(candidate.cpu, theirs), labelled, precision, checkpoint.kind
+                )
             if cpu := reference.compare(raw, calibration, candidate.precision, candidate.kept):
                 break
             _log.info("too far from the float model with %d layers in float", len(candidate.kept))
@@ -153,9 +155,9 @@ def _candidates(
 
 
 def _fit(
-    prior: Calibration, raw: Floats, labelled: Examples, precision: float | None
+    prior: Calibration, raw: Floats, labelled: Examples, precision: float | None, kind: Kind
 ) -> Calibration:
-    curves = calibrate.fit_curves(prior, raw, labelled.pairs, labelled.labels)
+    curves = calibrate.fit_curves(prior, raw, labelled.pairs, labelled.labels, kind)
     scores = curves.apply(raw, labelled.pairs)
     threshold, aim = calibrate.fit_threshold(scores, labelled.labels, precision)
     confusion = Confusion()

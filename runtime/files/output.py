@@ -95,7 +95,7 @@ def write_table(stream: BinaryIO, kind: Format, header: Sequence[str], rows: Row
         _write_sheet(stream, chain([header], rows))
         return
     if kind is Format.JSONL:
-        lines = (_json_line(header, row) for row in rows)
+        lines: Iterable[str] = (_json_line(header, row) for row in rows)
     else:
         lines = map(_tsv_line if kind is Format.TSV else _csv_line, chain([header], rows))
     if kind is Format.CSV and stream is not sys.stdout.buffer:

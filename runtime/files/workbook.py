@@ -56,7 +56,8 @@ def read_sheet(sheet: CalamineSheet) -> Iterator[Row]:
     """Yield every row that is not blank."""
     if sheet.start is None:
         return
-    for number, raw in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for number, raw in enumerate(rows, 1):
         cells = [_value(cell) for cell in raw]
         if filled_width(cells):
             yield Row(number, cells)

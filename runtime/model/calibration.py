@@ -11,10 +11,21 @@ from qmkit.text.language import language_of
 
 
 class Curve(Struct, frozen=True):
-    """The log-odds of a match are ``slope * raw + intercept``."""
+    """The log-odds of a match are ``slope * stretch(raw, bend) + intercept``."""
 
     slope: float
     intercept: float
+    bend: Annotated[float, Meta(ge=0, lt=1)] = 0.0
+
+    def log_odds(self, raw: NDArray[np.float32]) -> NDArray[np.float64]:
+        """Return the log-odds for cosines or logits."""
+        return self.slope * stretch(raw, self.bend) + self.intercept
+
+
+def stretch(raw: NDArray[np.float32], bend: float) -> NDArray[np.float64]:
+    """Spread out cosines near 1, where some encoders crowd them. A bend of 0 changes nothing."""
+    values = raw.astype(np.float64)
+    return np.arctanh(bend * np.clip(values, -1, 1)) if bend else values
 
 
 class Calibration(Struct, frozen=True):
@@ -30,9 +41,8 @@ class Calibration(Struct, frozen=True):
     ) -> NDArray[np.float32]:
         """Return the probabilities of pairs with these cosines or logits."""
         chinese = self.chinese != self.other and [language_of(p) == "chinese" for p in pairs]
-        slope = np.where(chinese, self.chinese.slope, self.other.slope)
-        intercept = np.where(chinese, self.chinese.intercept, self.other.intercept)
-        return sigmoid(slope * raw + intercept).astype(np.float32)
+        log_odds = np.where(chinese, self.chinese.log_odds(raw), self.other.log_odds(raw))
+        return sigmoid(log_odds).astype(np.float32)
 
 
 UNCALIBRATED = Calibration(Curve(1.0, 0.0), Curve(1.0, 0.0), 0.5, "the model's own probabilities")
@@ -40,4 +50,4 @@ UNCALIBRATED = Calibration(Curve(1.0, 0.0), Curve(1.0, 0.0), 0.5, "the model's o
 
 def sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return the probabilities that these log-odds stand for."""
-    return 1 / (1 + np.exp(-np.maximum(logits, -700.0)))
+    return np.reciprocal(1 + np.exp(-np.maximum(logits, -700.0)))

@@ -17,8 +17,8 @@ from qmkit.model.manifest import FORMAT
 NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 CALIBRATION = Calibration(
-    chinese=Curve(20.0, -18.0),
-    other=Curve(10.0, -7.7),
+    chinese=Curve(3.002, -4.377, 0.99),
+    other=Curve(10.843, -8.466, 0.0),
     threshold=0.5,
     fitted_on="the dev splits of LCQMC (Chinese) and Quora Question Pairs (other languages)",
 )

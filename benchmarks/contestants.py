@@ -1,0 +1,111 @@
+"""Installing, building and talking to the contestants."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from qmkit.export.pipeline import export
+from qmkit.files.pairs import PairRow, open_pairs
+
+HERE = Path(__file__).parent
+# NNCF, which quantizes for OpenVINO, reports through OpenVINO's telemetry.
+ENVIRONMENT = {**os.environ, "ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1"}
+_PEERS = {
+    "OpenVINO int8": ("openvino", "openvino/openvino_model_int8.*"),
+    "ONNX int8": ("onnx", "onnx/model_int8.onnx"),
+    "torch": ("torch", "model.safetensors"),
+}
+
+
+def read(path: Path) -> list[PairRow]:
+    """Return a pair file's rows."""
+    with open_pairs(path) as file:
+        return list(file)
+
+
+@dataclass
+class Contestant:
+    """A toolkit with one model."""
+
+    name: str
+    command: list[str | Path]
+    files: list[Path]
+    batch: int = 32
+    _process: "subprocess.Popen[str] | None" = None
+
+    @property
+    def is_peer(self) -> bool:
+        """Whether this is not qmkit."""
+        return self.name in _PEERS
+
+    def ask(self, calls: Sequence[Sequence[tuple[str, str]]]) -> Any:
+        """Score each list of pairs in one call, starting the worker if need be."""
+        if self._process is None:
+            pipe = subprocess.PIPE
+            self._process = subprocess.Popen(
+                self.command,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=subprocess.DEVNULL,
+                text=True,
+                env=ENVIRONMENT,
+            )
+        request = json.dumps({"calls": calls, "batch": self.batch})
+        print(request, file=self._process.stdin, flush=True)
+        if not (reply := self._process.stdout.readline()):
+            sys.exit(f"this worker failed; run it to see why: {self.command}")
+        return json.loads(reply)
+
+    def stop(self) -> None:
+        """End the worker."""
+        if self._process is not None:
+            self._process.communicate()
+            self._process = None
+
+
+def prepare(data: Path, work: Path) -> None:
+    """Install the peers and build every contestant's models. The peers' are kept for next time."""
+    python = work / "env/bin/python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", work / "env"], check=True)
+    install = [python, "-m", "pip", "install", "--quiet", "-r", HERE / "requirements.txt"]
+    subprocess.run(install, check=True, stdout=sys.stderr)
+    samples = []
+    for name in "lcqmc", "qqp":
+        rows = read(data / name / "train.tsv")
+        random.Random(0).shuffle(rows)
+        samples.append(work / f"{name}.json")
+        samples[-1].write_text(json.dumps([[*row.pair, row.label] for row in rows[:10_000]]))
+    build = [python, HERE / "peers.py", work, *samples]
+    subprocess.run(build, check=True, stdout=sys.stderr, env=ENVIRONMENT)
+    for kind, source in ("sentence", "default"), ("cross", str(work / "cross")):
+        for precision in "int8", "float32":
+            export(source, work / f"{kind}-{precision}", quantize=precision == "int8", force=True)
+
+
+def line_up(work: Path, kind: str) -> list[Contestant]:
+    """Return the contestants for one model: qmkit's int8 first, and torch last."""
+    worker = HERE / "worker.py"
+    ours = [
+        Contestant(
+            f"qmkit {precision}",
+            [sys.executable, worker, work / f"{kind}-{precision}", kind, "qmkit"],
+            list((work / f"{kind}-{precision}").iterdir()),
+        )
+        for precision in ("int8", "float32")
+    ]
+    peers = [
+        Contestant(
+            name,
+            [work / "env/bin/python", worker, work / kind, kind, backend],
+            [*(work / kind).glob(pattern), work / kind / "tokenizer.json"],
+        )
+        for name, (backend, pattern) in _PEERS.items()
+    ]
+    return ours + peers

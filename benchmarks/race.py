@@ -1,0 +1,77 @@
+"""Speed, accuracy, memory and size of the contestants, in interleaved rounds."""
+
+import time
+from statistics import median
+
+import numpy as np
+from contestants import Contestant
+
+from qmkit.files.pairs import PairRow
+from qmkit.model.calibration import Calibration
+
+_ROUND_PAIRS = 1250
+_TUNING_PAIRS = 600
+_BATCH_SIZES = 16, 32, 64, 128, 256
+_SINGLE_CALLS = 20
+
+
+def tune(contestant: Contestant, dev: list[PairRow]) -> None:
+    """Warm a contestant up and, if it is a peer, give it its fastest batch size."""
+    pairs = [row.pair for row in dev[:_TUNING_PAIRS]]
+    contestant.ask([pairs[:100]])
+    if contestant.is_peer:
+        best = dict.fromkeys(_BATCH_SIZES, float("inf"))
+        for contestant.batch in _BATCH_SIZES * (1 if contestant.name == "torch" else 2):
+            best[contestant.batch] = min(
+                best[contestant.batch], *contestant.ask([pairs])["seconds"]
+            )
+        contestant.batch = min(best, key=best.get)
+
+
+def race(contestants: list[Contestant], rows: list[PairRow], calibration: Calibration) -> None:
+    """Print a table. The first contestant is the yardstick of speed, and the last of scores."""
+    pairs = [row.pair for row in rows]
+    rounds = [pairs[start : start + _ROUND_PAIRS] for start in range(0, len(pairs), _ROUND_PAIRS)]
+    replies = {contestant.name: [] for contestant in contestants}
+    for number, chunk in enumerate(rounds):
+        shift = number % len(contestants)
+        for contestant in contestants[shift:] + contestants[:shift]:
+            time.sleep(0.3)  # The last contestant's threads may still be spinning.
+            singles = [[pair] for pair in chunk[:_SINGLE_CALLS]]
+            replies[contestant.name].append(contestant.ask([chunk, *singles]))
+
+    def scores(name: str, *, alone: bool = False) -> np.ndarray:
+        raw = [
+            reply["raw"][len(chunk) :] if alone else reply["raw"][: len(chunk)]
+            for reply, chunk in zip(replies[name], rounds, strict=True)
+        ]
+        these = [p for chunk in rounds for p in chunk[:_SINGLE_CALLS]] if alone else pairs
+        return calibration.apply(np.concatenate(raw), these)
+
+    labels = np.array([row.label for row in rows])
+    reference = scores(contestants[-1].name)
+    repeated = np.arange(len(pairs)) % _ROUND_PAIRS < _SINGLE_CALLS
+    ours = [reply["seconds"][0] for reply in replies[contestants[0].name]]
+    print(
+        "| | Pairs/s | qmkit int8's lead (range) | One pair, ms | Accuracy | Same labels "
+        "| Largest difference | Alone against batched | Peak MB | Disk MB |"
+    )
+    print("|---" * 10 + "|")
+    for contestant in contestants:
+        answers, found = replies[contestant.name], scores(contestant.name)
+        seconds = [reply["seconds"][0] for reply in answers]
+        leads = [theirs / mine for theirs, mine in zip(seconds, ours, strict=True)]
+        matches = found >= calibration.threshold
+        cells = [
+            contestant.name + (f", batch {contestant.batch}" if contestant.is_peer else ""),
+            f"{len(pairs) / sum(seconds):,.0f}",
+            f"{median(leads):.2f}x ({min(leads):.2f} to {max(leads):.2f})",
+            f"{1000 * median(each for reply in answers for each in reply['seconds'][1:]):.1f}",
+            f"{100 * np.mean(matches == labels):.2f}",
+            f"{np.mean(matches == (reference >= calibration.threshold)):.2%}",
+            f"{np.abs(found - reference).max():.1e}",
+            f"{np.abs(found[repeated] - scores(contestant.name, alone=True)).max():.1e}",
+            f"{max(reply['megabytes'] for reply in answers):,.0f}",
+            f"{sum(path.stat().st_size for path in contestant.files) / 1e6:,.0f}",
+        ]
+        print("| " + " | ".join(cells) + " |", flush=True)
