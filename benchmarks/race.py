@@ -21,10 +21,9 @@ def tune(contestant: Contestant, dev: list[PairRow]) -> None:
     contestant.ask([pairs[:100]])
     if contestant.is_peer:
         best = dict.fromkeys(_BATCH_SIZES, float("inf"))
-        for contestant.batch in _BATCH_SIZES * (1 if contestant.name == "torch" else 2):
-            best[contestant.batch] = min(
-                best[contestant.batch], *contestant.ask([pairs])["seconds"]
-            )
+        for size in _BATCH_SIZES * (1 if contestant.name == "torch" else 2):
+            contestant.batch = size
+            best[size] = min(best[size], *contestant.ask([pairs])["seconds"])
         contestant.batch = min(best, key=best.get)
 
 

@@ -8,12 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qmkit.export.channels import Channels
 from qmkit.export.graph import MICROSOFT, Graph
-from qmkit.export.moments import Moments
 from qmkit.export.weights import Floats, Weights
 
 _ROBERTAS = ("roberta", "xlm-roberta", "camembert")
-_TANH_GELUS = ("gelu_new", "gelu_fast", "gelu_pytorch_tanh")
+_ACTIVATIONS = {
+    "gelu": ("Gelu", MICROSOFT),
+    "relu": ("Relu", ""),
+    **dict.fromkeys(("gelu_new", "gelu_fast", "gelu_pytorch_tanh"), ("FastGelu", MICROSOFT)),
+}
 _WORDS = "embeddings.word_embeddings.weight"
 
 
@@ -21,7 +25,7 @@ def supports(config: dict[str, Any]) -> bool:
     """Tell whether this builder knows the architecture."""
     return (
         config["model_type"] in ("bert", "ernie", *_ROBERTAS)
-        and config.get("hidden_act", "gelu") in ("gelu", "relu", *_TANH_GELUS)
+        and config.get("hidden_act", "gelu") in _ACTIVATIONS
         and config.get("position_embedding_type") in (None, "absolute")
         and not config.get("is_decoder")
     )
@@ -34,7 +38,7 @@ def first_position(config: dict[str, Any]) -> int:
 
 
 class _States(NamedTuple):
-    """A layer norm's output. The model's own states are ``tensor * scale + shift``."""
+    """A balanced tensor. The model's own states are ``tensor * scale + shift``."""
 
     tensor: str
     scale: Floats
@@ -45,22 +49,22 @@ class Builder:
     """Builds the encoder and, on request, its classifier.
 
     A few channels of every layer norm are far larger than the rest, and would use up int8's
-    range. Given the ``moments`` of the linear layers' inputs, each norm centres and shrinks its
-    channels and the weights that follow make up for it, so the function is unchanged.
+    range. Given measurements of the ``channels``, the norms and the attention centre and even out
+    their outputs, and the weights that follow make up for it, so the function is unchanged.
     """
 
     def __init__(
         self,
         config: dict[str, Any],
         weights: Weights,
-        moments: Mapping[str, Moments],
+        channels: Mapping[str, Channels],
         *,
         segments: bool,
     ) -> None:
         prefix = next((key.removesuffix(_WORDS) for key in weights if key.endswith(_WORDS)), "")
         self._weights = Weights({key.removeprefix(prefix): w for key, w in weights.items()})
         self._config = config
-        self._moments = moments
+        self._channels = channels
         self._segments = segments
         self.graph = Graph(["input_ids", "token_type_ids"][: 1 + segments])
 
@@ -109,32 +113,31 @@ class Builder:
         return add("Add", total, add("Slice", positions, np.array([0]), length))
 
     def _attend(self, name: str, queries: _States, states: _States) -> str:
-        heads = self._config.get("num_attention_heads", 12)
-        query = self.graph.add("Add", *self._linear(f"{name}.self.query", queries))
+        add, heads = self.graph.add, self._config.get("num_attention_heads", 12)
+        query = add("Add", *self._linear(f"{name}.self.query", queries))
         # The key's bias moves all of a query's scores alike, which softmax ignores.
         key, _ = self._linear(f"{name}.self.key", states)
-        value, value_bias = self._linear(f"{name}.self.value", states)
-        context = self.graph.add(
-            "Attention", query, key, value, q_num_heads=heads, kv_num_heads=heads
-        )
-        # Attention weights sum to one, so the value's bias can wait for the next product.
-        shifted = _States(context, np.ones_like(value_bias), value_bias)
-        return self._add_residual(*self._linear(f"{name}.output.dense", shifted), queries)
+        # Attention averages the values, so balancing them balances its output.
+        matrix, bias = self._layer(f"{name}.self.value")
+        scale, shift = self._balance(f"{name}.output.dense", len(bias))
+        layer = matrix / scale[:, None], (bias - shift) / scale
+        value = add("Add", *self._linear(f"{name}.self.value", states, layer))
+        context = add("Attention", query, key, value, q_num_heads=heads, kv_num_heads=heads)
+        output = self._linear(f"{name}.output.dense", _States(context, scale, shift))
+        return self._add_residual(*output, queries)
 
     def _feed_forward(self, name: str, states: _States) -> str:
-        inner, bias = self._linear(f"{name}.intermediate.dense", states)
-        activation = self._config.get("hidden_act", "gelu")
-        if activation == "relu":
-            inner = self.graph.add("Relu", self.graph.add("Add", inner, bias))
-        else:
-            op = "FastGelu" if activation in _TANH_GELUS else "BiasGelu"
-            inner = self.graph.add(op, inner, bias, domain=MICROSOFT)
+        product, bias = self._linear(f"{name}.intermediate.dense", states)
+        op, domain = _ACTIVATIONS[self._config.get("hidden_act", "gelu")]
+        inner = self.graph.add(op, self.graph.add("Add", product, bias), domain=domain)
         plain = _States(inner, np.ones_like(bias), np.zeros_like(bias))
         return self._add_residual(*self._linear(f"{name}.output.dense", plain), states)
 
-    def _linear(self, name: str, states: _States) -> tuple[str, Floats]:
+    def _linear(
+        self, name: str, states: _States, layer: tuple[Floats, Floats] | None = None
+    ) -> tuple[str, Floats]:
         """Add a layer's product, and return it with the bias that is still to be added."""
-        matrix, bias = self._layer(name)
+        matrix, bias = layer or self._layer(name)
         folded = matrix if (states.scale == 1).all() else matrix * states.scale
         product = self.graph.add("MatMul", states.tensor, self.graph.constant(folded.T, name))
         return product, bias + matrix @ states.shift
@@ -146,16 +149,20 @@ class Builder:
         return self.graph.add("Add", self.graph.add("Add", product, bias + states.shift), residual)
 
     def _normalize(self, name: str, total: str, reader: str) -> _States:
-        """Add a layer norm, balanced for the linear layer that reads it."""
         gain, bias = self._layer(f"{name}.LayerNorm")
-        scale, shift = np.ones_like(gain), np.zeros_like(bias)
-        if reader in self._moments:
-            shift, spread = self._moments[reader]
-            # The square root shares the burden with the weights. The floor allows for a channel
-            # that happened to be quiet on the text that was measured.
-            scale = np.sqrt(np.maximum(spread / np.median(spread), 0.25)).astype(np.float32)
+        scale, shift = self._balance(reader, len(bias))
         epsilon = float(self._config.get("layer_norm_eps", 1e-12))
         tensor = self.graph.add(
             "LayerNormalization", total, gain / scale, (bias - shift) / scale, epsilon=epsilon
         )
         return _States(tensor, scale, shift)
+
+    def _balance(self, reader: str, width: int) -> tuple[Floats, Floats]:
+        """Return the scale and shift that even out the input of a linear layer."""
+        if reader not in self._channels:
+            return np.ones(width, np.float32), np.zeros(width, np.float32)
+        _, mean, reach = self._channels[reader]
+        # The power leaves part of the unevenness here, to spare the weights. The floor allows for
+        # a channel that happened to be quiet on the text that was measured.
+        scale = np.maximum(reach / np.median(reach), 0.25) ** 0.75
+        return scale.astype(np.float32), mean

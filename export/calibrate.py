@@ -11,6 +11,7 @@ from qmkit.errors import InputError
 from qmkit.export.weights import Floats
 from qmkit.model.calibration import Calibration, Curve, sigmoid, stretch
 from qmkit.model.manifest import Kind
+from qmkit.scoring.metrics import Confusion
 from qmkit.text.language import LANGUAGES, language_of
 
 Labels = NDArray[np.bool_]
@@ -70,10 +71,15 @@ def _fit(raw: Floats, labels: Labels, bend: float) -> tuple[float, Curve]:
     return loss(weights), Curve(slope, float(weights[1]) - slope * centre, bend)
 
 
-def fit_curves(
-    prior: Calibration, raw: Floats, pairs: Sequence[tuple[str, str]], labels: Labels, kind: Kind
+def refit(
+    prior: Calibration,
+    raw: Floats,
+    pairs: Sequence[tuple[str, str]],
+    labels: Labels,
+    kind: Kind,
+    precision: float | None,
 ) -> Calibration:
-    """Refit the curve of each language that has enough pairs; the other keeps its own."""
+    """Fit the threshold, and the curve of each language that has enough pairs."""
     languages = np.array([language_of(pair) for pair in pairs])
     subsets = {name: languages == name for name in LANGUAGES}
     subsets = {name: subset for name, subset in subsets.items() if has_enough(labels[subset])}
@@ -82,7 +88,12 @@ def fit_curves(
     curves = {
         name: fit_curve(raw[subset], labels[subset], kind) for name, subset in subsets.items()
     }
-    return replace(prior, **curves)
+    fitted = replace(prior, **curves)
+    scores = fitted.apply(raw, pairs)
+    threshold, aim = fit_threshold(scores, labels, precision)
+    confusion = Confusion()
+    confusion.add(labels, scores >= threshold)
+    return replace(fitted, threshold=threshold, fitted_on=f"your pairs, for {aim}: {confusion}")
 
 
 def first_guess(cosines: Floats, pairs: Sequence[tuple[str, str]], labels: Labels) -> Calibration:
@@ -124,4 +135,6 @@ def fit_threshold(scores: Floats, labels: Labels, precision: float | None) -> tu
         best, aim = gain.argmax(), "the best accuracy"
     else:
         best, aim = (found / (predicted + labels.sum())).argmax(), "the best F1"
-    return float(ranked[cuts[best]] + ranked[cuts[best] + 1]) / 2, aim
+    above, below = ranked[cuts[best] : cuts[best] + 2].astype(np.float32)
+    middle = (above + below) / 2
+    return float(middle if middle > below else above), aim

@@ -8,7 +8,7 @@ from typing import Any
 
 from qmkit.errors import InputError, QmError
 from qmkit.model import default
-from qmkit.model.manifest import MANIFEST, Kind
+from qmkit.model.manifest import MANIFEST, Kind, Origin
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "README.md"]
@@ -40,13 +40,13 @@ class Checkpoint:
         """Whether these are the weights that the default calibration was fitted for."""
         return (self.name, self.revision) == (default.NAME, default.REVISION)
 
-    @property
-    def licence(self) -> str | None:
-        """The licence that the model card declares."""
+    def origin(self, match_label: str | None) -> Origin:
+        """Describe the checkpoint for a manifest, with the licence that its card declares."""
         card = self.root / "README.md"
         text = card.read_text("utf-8", "replace") if card.is_file() else ""
         found = re.search(r"^license:\s*(?:- )?['\"]?([\w.+-]+)", text, re.MULTILINE)
-        return found[1] if found else None
+        licence = found[1] if found else None
+        return Origin(self.name, self.revision, licence, self.config["model_type"], match_label)
 
 
 def read_json(path: Path) -> Any:

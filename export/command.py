@@ -78,9 +78,8 @@ def export_command(
         force=force,
     )
     for device, parity in manifest.parity.items():
-        kept = f" ({len(parity.kept_in_float)} layers in float)" if parity.kept_in_float else ""
         log.info(
-            f"{device}: {parity.precision}{kept}; against the float model on {parity.pairs:,} "
+            f"{device}: {parity.recipe}; against the float model on {parity.pairs:,} "
             f"pairs, {parity.same_labels:.1%} of labels are the same and scores differ by "
             f"{parity.mean_difference:.4f} on average"
         )

@@ -14,7 +14,7 @@ from qmkit.model.calibration import UNCALIBRATED
 from qmkit.model.manifest import Kind
 from qmkit.scoring.cores import allowed_cores
 from qmkit.scoring.encoder import Encoder
-from qmkit.scoring.matcher import Pair, Scorer
+from qmkit.scoring.matcher import Pair, Scorer, network_inputs
 from qmkit.scoring.session import Session
 from qmkit.text.tokenizer import Tokenizer
 
@@ -40,10 +40,11 @@ class Drafts:
             return Scorer(self._kind, encoder, UNCALIBRATED).score(pairs, raw=True)
 
     def outputs(self, graph: Graph, pairs: Sequence[Pair], copies: int = 1) -> Floats:
-        """Run a batch of copies of each pair, or of its second question, and stack the outputs."""
+        """Run a batch of copies of each pair, or of each question, and stack the outputs."""
         rules = self._tokenizer.rules
         cleaned = [(rules.normalizer.apply(a), rules.normalizer.apply(b)) for a, b in pairs]
-        inputs = [self._tokenizer.encode(p if self._kind == "cross" else p[1]) for p in cleaned]
+        items = [item for pair in cleaned for item in network_inputs(self._kind, pair)]
+        inputs = [self._tokenizer.encode(item) for item in items]
         with self._session(graph) as session, ThreadPoolExecutor(allowed_cores()) as pool:
             segment = rules.template.second_segment
             batches = pool.map(lambda tokens: session.run([tokens] * copies, segment), inputs)

@@ -29,6 +29,19 @@ def built_in() -> Examples:
         return from_file(file)
 
 
+def unusual_pairs(pairs: list[Pair]) -> list[Pair]:
+    """Return inputs unlike short questions: long ones joined from ``pairs``, and other scripts."""
+    odd = [
+        ("Как вернуть деньги за заказ?", "¿Cómo cambio mi contraseña?"),
+        ("注文をキャンセルできますか", "배송은 얼마나 걸리나요?"),
+        ("0 1 2 3 4567 89.00% #42 ???", "كيف أغير كلمة المرور؟"),
+        ("👍👍 !!! ……", "https://example.com/a?b=1&c=2 x += y[0];"),
+    ]
+    halves = pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :]
+    long = [(" ".join(a for a, _ in half), " ".join(b for _, b in half)) for half in halves]
+    return odd + long
+
+
 def from_file(file: PairFile) -> Examples:
     """Return a file's labelled pairs; of a very large file, a random sample."""
     if file.columns.label is None:

@@ -10,7 +10,7 @@ from qmkit.export.graph import MICROSOFT, Graph
 
 _OPSET = 18
 """For graphs of our own builder, whose operators mean the same there. CUDA covers it in full."""
-_FOLLOWERS = ("Add", "BiasGelu", "FastGelu", "Relu")
+_FOLLOWERS = ("Add", "Gelu", "FastGelu", "Relu")
 
 
 def for_gpu(source: Graph, *, half: bool) -> Graph:

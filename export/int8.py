@@ -1,94 +1,83 @@
-"""Rewriting a float graph to int8, with one activation scale for each token.
+"""Rewriting a float graph to int8.
 
-A token's scale depends on that token alone, so a pair gets the same score in any batch, and no
-text can fall outside a calibrated range.
+No activation scale depends on other inputs, so a pair gets the same score in any batch. Each token
+has a scale of its own, except that a balanced input may have one fixed scale: onnxruntime then
+applies scale and bias inside the product, which saves several passes over the tensor.
 """
 
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, numpy_helper
 
+from qmkit.export.channels import Channels
 from qmkit.export.graph import MICROSOFT, Graph
-from qmkit.export.moments import Moments
-from qmkit.export.weights import Floats
-
-Quantized = tuple[NDArray[np.int8], Floats]
+from qmkit.export.rounding import Quantized, quantize_matrix, quantize_table
+from qmkit.model.manifest import Scales
 
 _SMALLEST_TABLE = 1024
 """Tables with fewer rows (positions, segments) are too small to be worth the error."""
 _GELU_MINIMUM = 0.17
 _GELU_ZERO = 16
-_ROWS_AT_ONCE = 8192
+_HEADROOM = 1.25
+"""A fixed scale reaches this far beyond the largest value that was measured."""
 
 
-def quantize_table(table: Floats) -> Quantized:
-    """Return an embedding table in int8, and a column with the scale of each row."""
-    peaks = np.maximum(table.max(axis=1), -table.min(axis=1))
-    scales = np.maximum(peaks, 1e-30)[:, None] / 127
-    values = np.empty(table.shape, np.int8)
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        values[rows] = np.rint(table[rows] / scales[rows])
-    return values, scales
+class _Rounded(NamedTuple):
+    """A layer's input in uint8."""
 
-
-def quantize_matrix(matrix: Floats) -> Quantized:
-    """Return an (inputs, outputs) matrix in int8, and the scale of each output.
-
-    An x86 CPU without VNNI adds the products of inputs 2i and 2i + 1 in 16 bits. That cannot
-    saturate if the two weights add up to at most 128, as 255 x 128 < 32768. Scaling to this bound
-    gives exact sums on every CPU, for a third of the bit that 7-bit weights give up.
-    """
-    even = len(matrix) // 2 * 2
-    sums = matrix[0:even:2] + matrix[1:even:2]
-    peaks = np.maximum(np.abs(matrix).max(axis=0), np.abs(sums).max(axis=0, initial=0))
-    scales = np.maximum(peaks, 1e-30) / 127  # Rounding both weights up adds one.
-    return np.rint(matrix / scales).astype(np.int8), scales
+    values: str
+    scale: str
+    zero: int
+    fixed: bool
 
 
 class Quantizer:
-    """Makes int8 graphs from one float graph.
+    """Makes int8 graphs from one float graph, which is balanced if its ``channels`` are given.
 
     Attributes:
         layers: The quantized weights, by name, in running order.
+        balanced: Whether fixed scales can be used.
     """
 
-    def __init__(self, source: Graph, moments: Mapping[str, Moments]) -> None:
+    def __init__(self, source: Graph, channels: Mapping[str, Channels]) -> None:
         self._source = source
-        self._moments = moments
-        self._gelus = {n.output[0] for n in source.nodes if n.op_type in ("BiasGelu", "FastGelu")}
+        self._peaks = {name: np.abs(each.values).max() for name, each in channels.items()}
+        self.balanced = bool(channels)
+        self._activated = {
+            node.output[0] for node in source.nodes if node.op_type in ("Gelu", "FastGelu", "Relu")
+        }
         self.layers: dict[str, Quantized] = {}
         for node in source.nodes:
             if (name := self._layer_of(node)) and name not in self.layers:
-                quantize = quantize_table if node.op_type == "Gather" else quantize_matrix
-                self.layers[name] = quantize(source.weights[name])
+                weight = source.weights[name]
+                if node.op_type == "Gather":
+                    self.layers[name] = quantize_table(weight)
+                else:
+                    inputs = channels[name].values if channels else None
+                    self.layers[name] = quantize_matrix(weight, inputs)
 
-    def rewrite(self, keep: Collection[str], *, weights_only: bool = False) -> Graph:
+    def rewrite(self, keep: Collection[str], scales: Scales | None) -> Graph:
         """Return the graph with all layers but ``keep`` in int8.
 
-        With ``weights_only``, products stay in float, on weights restored when the graph loads.
+        Without ``scales``, products stay in float, on weights restored when the graph loads.
         """
         graph = self._source.without_nodes()
-        tokens: dict[str, tuple[str, str, int]] | None = None if weights_only else {}
-        errors: dict[str, Floats] = {}
-        for node in self._source.nodes:
+        inputs: dict[str, _Rounded] = {}
+        nodes = self._source.nodes[::-1]
+        while nodes:
+            node = nodes.pop()
             name = self._layer_of(node)
-            if name and name not in keep:
-                self._add_layer(graph, node, name, tokens, node.output[0])
-                if name in self._moments:
-                    values, scales = self.layers[name]
-                    rounding = graph.weights[name] - values * scales
-                    errors[node.output[0]] = self._moments[name].mean @ rounding
-            elif (
-                node.op_type == "Add" and node.input[0] in errors and node.input[1] in graph.weights
-            ):
-                # The bias takes back what rounding the weights costs on average.
-                bias = graph.weights[node.input[1]] + errors[node.input[0]]
-                graph.add("Add", node.input[0], bias, output=node.output[0])
-            else:
+            if not name or name in keep:
                 graph.nodes.append(node)
+                continue
+            bias, output = None, node.output[0]
+            if name in self._peaks and nodes[-1].op_type == "Add":
+                addition = nodes.pop()  # Our builder puts a layer's bias right after it.
+                bias, output = addition.input[1], addition.output[0]
+            self._add_layer(graph, node, name, bias, scales, inputs)
+            graph.nodes[-1].output[0] = output
         return graph.prune()
 
     def one_layer_per_row(self) -> Graph:
@@ -111,7 +100,7 @@ class Quantizer:
             ones = graph.add("Div", shape, shape)
             column = graph.add("ScatterElements", ones, np.array([0]), np.array([-1]))
             chosen = graph.add("Reshape", graph.add("Equal", rows, numbers[name]), column)
-            rounded = self._add_layer(graph, node, name, {}, "")
+            rounded = self._add_layer(graph, node, name, None, "per-token", {})
             graph.add("Where", chosen, rounded, exact, output=node.output[0])
         return graph.prune()
 
@@ -128,27 +117,40 @@ class Quantizer:
         graph: Graph,
         node: NodeProto,
         name: str,
-        tokens: dict[str, tuple[str, str, int]] | None,
-        output: str,
+        bias: str | None,
+        scales: Scales | None,
+        inputs: dict[str, _Rounded],
     ) -> str:
-        """Add a node's int8 form. ``tokens`` has the inputs quantized so far; None for float."""
-        values = graph.constant(self.layers[name][0], f"{name}:int8")
-        scales = graph.constant(self.layers[name][1], f"{name}:scale")
+        """Add a node's int8 form. ``inputs`` gathers the tensors that have been rounded."""
+        weight = graph.constant(self.layers[name][0], f"{name}:int8")
+        steps = graph.constant(self.layers[name][1], f"{name}:scale")
         if node.op_type == "Gather":
-            values, scales = (graph.add("Gather", t, node.input[1]) for t in (values, scales))
-            return _restore(graph, values, scales, output)
+            return _restore(
+                graph, *(graph.add("Gather", t, node.input[1]) for t in (weight, steps))
+            )
         states = node.input[0]
-        if tokens is None:
-            return graph.add("MatMul", states, _restore(graph, values, scales, ""), output=output)
-        if states not in tokens:
-            tokens[states] = self._quantize(graph, states, len(self.layers[name][0]))
-        rounded, token_scales, zero = tokens[states]
-        operands = rounded, values, token_scales, scales, np.uint8(zero)
-        return graph.add("MatMulIntegerToFloat", *operands, output=output, domain=MICROSOFT)
+        biases = [] if bias is None else [bias]
+        if scales is None:
+            product = graph.add("MatMul", states, _restore(graph, weight, steps))
+        else:
+            if states not in inputs:
+                fixed = scales == "fixed" and states not in self._activated
+                inputs[states] = (self._round_fixed if fixed else self._round_tokens)(
+                    graph, states, name
+                )
+            values, scale, zero, fixed = inputs[states]
+            operands = [values, weight, scale, steps, graph.constant(np.uint8(zero))]
+            if fixed and biases:  # With a scale per token, the operator would scale the bias too.
+                operands += ["", biases.pop()]
+            product = graph.add("MatMulIntegerToFloat", *operands, domain=MICROSOFT)
+        return graph.add("Add", product, *biases) if biases else product
 
-    def _quantize(self, graph: Graph, states: str, width: int) -> tuple[str, str, int]:
-        """Return the states in uint8, the scale of each token, and the zero point."""
-        if states in self._gelus:
+    def _round_fixed(self, graph: Graph, states: str, name: str) -> _Rounded:
+        scale = graph.constant(np.float32((self._peaks[name] + 1e-6) * _HEADROOM / 127))
+        return _Rounded(graph.add("QuantizeLinear", states, scale, np.uint8(128)), scale, 128, True)
+
+    def _round_tokens(self, graph: Graph, states: str, name: str) -> _Rounded:
+        if states in self._activated:
             # GELU hardly goes below zero, so a low zero point nearly doubles the resolution.
             zero = _GELU_ZERO
             peaks = graph.add("ReduceMax", states, np.array([-1]))
@@ -159,9 +161,10 @@ class Quantizer:
         scales = graph.add("Mul", peaks, np.float32(1 / (255 - zero)))
         fill = numpy_helper.from_array(np.array([zero], np.uint8))
         zeros = graph.add("ConstantOfShape", graph.add("Shape", scales), value=fill)
-        rounded = graph.add("QuantizeLinear", states, scales, zeros, axis=-1, block_size=width)
-        return rounded, scales, zero
+        width = len(self.layers[name][0])
+        values = graph.add("QuantizeLinear", states, scales, zeros, axis=-1, block_size=width)
+        return _Rounded(values, scales, zero, False)
 
 
-def _restore(graph: Graph, values: str, scales: str, output: str) -> str:
-    return graph.add("Mul", graph.add("Cast", values, to=TensorProto.FLOAT), scales, output=output)
+def _restore(graph: Graph, values: str, scales: str) -> str:
+    return graph.add("Mul", graph.add("Cast", values, to=TensorProto.FLOAT), scales)

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from qmkit.errors import InputError
 from qmkit.export import bert, foreign, heads
+from qmkit.export.channels import Channels, measure
 from qmkit.export.checkpoint import Checkpoint
 from qmkit.export.graph import Graph
 from qmkit.export.int8 import Quantizer
-from qmkit.export.moments import Moments, measure
 from qmkit.export.weights import Floats, read_weights
+from qmkit.text.rules import Template
 
 
 class Network:
@@ -21,10 +22,10 @@ class Network:
     """
 
     def __init__(
-        self, checkpoint: Checkpoint, match_label: str | None, scratch: Path, *, segments: bool
+        self, checkpoint: Checkpoint, match_label: str | None, scratch: Path, template: Template
     ) -> None:
         self._checkpoint = checkpoint
-        self._segments = segments
+        self._segments = template.second_segment != 0
         self._labels = heads.label_names(checkpoint.config)
         self.match_label = None
         if checkpoint.kind == "cross":
@@ -45,10 +46,10 @@ class Network:
         balanced = self._build(measure(self.graph, run))
         return Quantizer(balanced, measure(balanced, run))
 
-    def _build(self, moments: dict[str, Moments]) -> Graph:
+    def _build(self, channels: dict[str, Channels]) -> Graph:
         assert self._weights
         checkpoint = self._checkpoint
-        builder = bert.Builder(checkpoint.config, self._weights, moments, segments=self._segments)
+        builder = bert.Builder(checkpoint.config, self._weights, channels, segments=self._segments)
         if checkpoint.kind == "cross":
             builder.graph.output = builder.classify(builder.encode(first_token_only=True))
         else:

@@ -9,7 +9,7 @@ from qmkit.export.drafts import Drafts
 from qmkit.export.int8 import Quantizer
 from qmkit.export.weights import Floats
 from qmkit.model.calibration import Calibration
-from qmkit.model.manifest import Parity, Precision
+from qmkit.model.manifest import Parity, Recipe
 from qmkit.scoring.matcher import Pair
 
 MIN_SAME_LABELS = 0.98
@@ -18,7 +18,7 @@ MAX_RELATIVE_ERROR = 0.04
 """Of the raw outputs, against their spread. It shows harm that saturated probabilities hide."""
 
 _ROUNDING = 1e-5
-_SENSITIVITY_PAIRS = 12
+_SENSITIVITY_PAIRS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,9 +28,7 @@ class Reference:
     pairs: Sequence[Pair]
     raw: Floats
 
-    def compare(
-        self, raw: Floats, calibration: Calibration, precision: Precision, kept: list[str]
-    ) -> Parity | None:
+    def compare(self, raw: Floats, calibration: Calibration, recipe: Recipe) -> Parity | None:
         """Return the figures for a graph's raw outputs, or None if it strays too far."""
         expected, scores = (calibration.apply(each, self.pairs) for each in (self.raw, raw))
         same = float(
@@ -44,24 +42,24 @@ class Reference:
         ):
             return None
         mean, largest = float(differences.mean()), float(differences.max())
-        return Parity(precision, len(raw), round(same, 4), round(mean, 6), round(largest, 6), kept)
+        return Parity(recipe, len(raw), round(same, 4), round(mean, 6), round(largest, 6))
 
 
-def layers_to_keep(
-    quantizer: Quantizer, drafts: Drafts, pairs: Sequence[Pair]
-) -> Iterator[list[str]]:
-    """Yield ever larger sets of layers to keep in float: none at first, and all at last."""
-    yield []
+def int8_recipes(quantizer: Quantizer, drafts: Drafts, pairs: Sequence[Pair]) -> Iterator[Recipe]:
+    """Yield ever slower and more exact recipes, the last with every layer in float."""
+    if quantizer.balanced:
+        yield Recipe("int8", "fixed")
+    yield Recipe("int8", "per-token")
     names = list(quantizer.layers)
     sample = pairs[:: max(len(pairs) // _SENSITIVITY_PAIRS, 1)]
     outputs = drafts.outputs(quantizer.one_layer_per_row(), sample, copies=len(names) + 1)
-    outputs = outputs.reshape(len(sample), len(names) + 1, -1)
+    outputs = outputs.reshape(-1, len(names) + 1, outputs.shape[1])
     harm = np.square(outputs[:, :-1] - outputs[:, -1:]).sum(axis=(0, 2))
     # A layer costs time and space by its size, so take the most harm per weight first.
     sizes = np.array([values.size for values, _ in quantizer.layers.values()])
     ranked = [names[position] for position in np.argsort(-harm / np.sqrt(sizes), kind="stable")]
     count = 1
     while count < len(ranked):
-        yield ranked[:count]
+        yield Recipe("int8", "per-token", tuple(ranked[:count]))
         count += max(count // 2, 1)
-    yield ranked
+    yield Recipe("float32", None, tuple(ranked))

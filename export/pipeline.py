@@ -4,10 +4,6 @@ import logging
 import random
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
-from msgspec.structs import replace
 
 from qmkit.atomic import whole_folder
 from qmkit.errors import InputError, QmError
@@ -18,27 +14,17 @@ from qmkit.export.examples import Examples
 from qmkit.export.gpu import for_gpu
 from qmkit.export.graph import Graph, save_graphs
 from qmkit.export.network import Network
-from qmkit.export.parity import Reference, layers_to_keep
-from qmkit.export.weights import Floats
+from qmkit.export.parity import Reference, int8_recipes
 from qmkit.model import default
 from qmkit.model import manifest as folders
 from qmkit.model.calibration import UNCALIBRATED, Calibration
-from qmkit.model.manifest import Kind, Manifest, Origin, Parity, Precision
+from qmkit.model.manifest import GRAPHS, Manifest, Parity, Recipe
 from qmkit.scoring.matcher import Pair
-from qmkit.scoring.metrics import Confusion
 from qmkit.scoring.session import import_onnxruntime
 from qmkit.text.tokenizer import Tokenizer
 
 _USER_CHECK_PAIRS = 1000
 _log = logging.getLogger("qmkit")
-
-
-class _Candidate(NamedTuple):
-    cpu: Graph
-    in_float: Graph
-    """The same stored weights with float products, from which the GPU's graph is made."""
-    precision: Precision
-    kept: list[str]
 
 
 def export(
@@ -56,54 +42,42 @@ def export(
     import_onnxruntime()
     _check_target(target, force=force)
     checkpoint = open_checkpoint(source)
+    kind = checkpoint.kind
+    built_in, theirs = examples.built_in(), labelled.pairs if labelled else []
+    pairs = built_in.pairs + random.Random(0).sample(theirs, min(len(theirs), _USER_CHECK_PAIRS))
     with whole_folder(target, replace=force) as folder:
         scratch = folder.parent
         own = text.write_tokenizer(checkpoint, scratch, max_length)
-        segments = own.template.second_segment != 0
-        network = Network(checkpoint, match_label, scratch, segments=segments)
+        network = Network(checkpoint, match_label, scratch, own.template)
 
-        built_in = examples.built_in()
-        theirs = labelled.pairs if labelled else []
-        pairs = built_in.pairs + random.Random(0).sample(
-            theirs, min(len(theirs), _USER_CHECK_PAIRS)
-        )
-        # The reference shares nothing that could be left out: no lighter tokenizer, no fusions.
-        drafts = Drafts(checkpoint.kind, Tokenizer(scratch, own), scratch)
+        # The reference takes no short cut: the checkpoint's own tokenizer, and no fusions.
+        drafts = Drafts(kind, Tokenizer(scratch, own), scratch)
         reference = Reference(pairs, drafts.raw(network.graph, pairs, optimize=False))
         texts = [question for pair in built_in.pairs for question in pair]
         rules = text.copy_tokenizer(checkpoint, own, scratch, folder, texts if quantize else None)
         if rules != own:
-            drafts = Drafts(checkpoint.kind, Tokenizer(folder, rules), scratch)
+            drafts = Drafts(kind, Tokenizer(folder, rules), scratch)
 
-        prior = _prior(checkpoint, reference, built_in)
-        for candidate in _candidates(network, drafts, built_in.pairs, quantize=quantize):
-            raw = drafts.raw(candidate.cpu, pairs)
-            calibration = prior
-            if labelled and reference.compare(raw, prior, candidate.precision, []):
-                calibration = _fit(
-                    prior, drafts.raw(candidate.cpu, theirs), labelled, precision, checkpoint.kind
-                )
-            if cpu := reference.compare(raw, calibration, candidate.precision, candidate.kept):
+        calibration = prior = _prior(checkpoint, reference, built_in)
+        for recipe, graph, in_float in _candidates(network, drafts, built_in.pairs, quantize):
+            raw = drafts.raw(graph, pairs)
+            cpu = reference.compare(raw, prior, recipe)
+            if cpu and labelled:
+                raws = drafts.raw(graph, theirs)
+                calibration = calibrate.refit(prior, raws, theirs, labelled.labels, kind, precision)
+                cpu = reference.compare(raw, calibration, recipe)
+            if cpu and (found := _for_gpu(in_float, drafts, reference, calibration)):
+                gpu_graph, gpu = found
+                save_graphs(folder, {GRAPHS["cpu"]: graph, GRAPHS["cuda"]: gpu_graph})
                 break
-            _log.info("too far from the float model with %d layers in float", len(candidate.kept))
+            _log.info("%s: too far from the float model", recipe)
         else:
             raise QmError(f"no graph of {checkpoint.name} agrees with its float model")
-        gpu_graph, gpu = _gpu_graph(candidate.in_float, drafts, reference, calibration, cpu)
 
-        save_graphs(
-            folder, {folders.GRAPHS["cpu"]: candidate.cpu, folders.GRAPHS["cuda"]: gpu_graph}
-        )
-        origin = Origin(
-            name=checkpoint.name,
-            revision=checkpoint.revision,
-            licence=checkpoint.licence,
-            architecture=checkpoint.config["model_type"],
-            match_label=network.match_label,
-        )
         manifest = Manifest(
             format=folders.FORMAT,
-            kind=checkpoint.kind,
-            source=origin,
+            kind=kind,
+            source=checkpoint.origin(network.match_label),
             text=rules,
             calibration=calibration,
             parity={"cpu": cpu, "cuda": gpu},
@@ -122,9 +96,7 @@ def _check_target(target: Path, *, force: bool) -> None:
     if present and folders.MANIFEST not in present:
         raise InputError(f"{target} holds files and is not a model; name another folder with -o")
     if strangers := sorted(present - folders.FILES - {".DS_Store"}):
-        raise InputError(
-            f"{target} also holds {strangers[0]}; move it, or name another folder with -o"
-        )
+        raise InputError(f"{target} also holds {strangers[0]}; move that, or name another folder")
     if present and not force:
         raise InputError(f"{target} already holds a model; replace it with --force, or use -o")
 
@@ -135,49 +107,42 @@ def _prior(checkpoint: Checkpoint, reference: Reference, built_in: Examples) -> 
         return default.CALIBRATION
     if checkpoint.kind == "cross":
         return UNCALIBRATED
-    return calibrate.first_guess(
-        reference.raw[: len(built_in.pairs)], built_in.pairs, built_in.labels
-    )
+    cosines = reference.raw[: len(built_in.pairs)]
+    return calibrate.first_guess(cosines, built_in.pairs, built_in.labels)
 
 
 def _candidates(
-    network: Network, drafts: Drafts, pairs: list[Pair], *, quantize: bool
-) -> Iterator[_Candidate]:
-    """Yield the graphs that could be shipped, fastest first."""
+    network: Network, drafts: Drafts, pairs: list[Pair], quantize: bool
+) -> Iterator[tuple[Recipe, Graph, Graph]]:
+    """Yield what could be shipped, fastest first.
+
+    Each is a recipe, its graph, and a graph with float products on the same stored weights.
+    """
     if not quantize:
-        yield _Candidate(network.graph, network.graph, "float32", [])
+        yield Recipe("float32"), network.graph, network.graph
         return
-    # Two thirds of the pairs stay unseen, for the check.
-    quantizer = network.quantizer(lambda graph: drafts.outputs(graph, pairs[::3]))
-    for kept in layers_to_keep(quantizer, drafts, pairs):
-        graphs = quantizer.rewrite(kept), quantizer.rewrite(kept, weights_only=True)
-        yield _Candidate(*graphs, "int8" if len(kept) < len(quantizer.layers) else "float32", kept)
+    # Most of the pairs stay unmeasured, for the check.
+    measured = pairs[::3] + examples.unusual_pairs(pairs[::5])
+    quantizer = network.quantizer(lambda graph: drafts.outputs(graph, measured))
+    for recipe in int8_recipes(quantizer, drafts, pairs):
+        kept = recipe.kept_in_float
+        yield (
+            recipe,
+            quantizer.rewrite(kept, recipe.activation_scales),
+            quantizer.rewrite(kept, None),
+        )
 
 
-def _fit(
-    prior: Calibration, raw: Floats, labelled: Examples, precision: float | None, kind: Kind
-) -> Calibration:
-    curves = calibrate.fit_curves(prior, raw, labelled.pairs, labelled.labels, kind)
-    scores = curves.apply(raw, labelled.pairs)
-    threshold, aim = calibrate.fit_threshold(scores, labelled.labels, precision)
-    confusion = Confusion()
-    confusion.add(labelled.labels, scores >= np.float32(threshold))
-    return replace(
-        curves, threshold=threshold, fitted_on=f"the user's pairs, for {aim}: {confusion}"
-    )
-
-
-def _gpu_graph(
-    in_float: Graph, drafts: Drafts, reference: Reference, calibration: Calibration, cpu: Parity
-) -> tuple[Graph, Parity]:
-    """Return the GPU's graph, in fp16 unless that strays. Both are checked on the CPU."""
-    precisions: tuple[Precision, ...] = "float16", "float32"
-    for precision in precisions:
-        graph = for_gpu(in_float, half=precision == "float16")
+def _for_gpu(
+    in_float: Graph, drafts: Drafts, reference: Reference, calibration: Calibration
+) -> tuple[Graph, Parity] | None:
+    """Return the GPU's graph, in fp16 unless that strays. It is checked on the CPU."""
+    for recipe in Recipe("float16"), Recipe("float32"):
+        graph = for_gpu(in_float, half=recipe.precision == "float16")
         try:
             raw = drafts.raw(graph, reference.pairs)
         except QmError:
             continue  # It overflowed.
-        if parity := reference.compare(raw, calibration, precision, cpu.kept_in_float):
+        if parity := reference.compare(raw, calibration, recipe):
             return graph, parity
-    raise QmError("the GPU's graph does not agree with the float model; export without --quantize")
+    return None

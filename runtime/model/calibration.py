@@ -50,4 +50,5 @@ UNCALIBRATED = Calibration(Curve(1.0, 0.0), Curve(1.0, 0.0), 0.5, "the model's o
 
 def sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return the probabilities that these log-odds stand for."""
-    return np.reciprocal(1 + np.exp(-np.maximum(logits, -700.0)))
+    probabilities: NDArray[np.float64] = 1 / (1 + np.exp(-np.maximum(logits, -700.0)))
+    return probabilities

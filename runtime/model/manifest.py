@@ -18,6 +18,7 @@ GRAPHS = {"cpu": "cpu.onnx", "cuda": "gpu.onnx"}
 FILES = {MANIFEST, WEIGHTS, *GRAPHS.values(), *get_args(TokenizerFile)}
 
 Kind = Literal["sentence", "cross"]
+Scales = Literal["fixed", "per-token"]
 Precision = Literal["int8", "float16", "float32"]
 
 
@@ -31,15 +32,27 @@ class Origin(Struct, frozen=True):
     match_label: str | None
 
 
+class Recipe(Struct, frozen=True):
+    """How a graph computes."""
+
+    precision: Precision
+    activation_scales: Scales | None = None
+    kept_in_float: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        scales = f" with {self.activation_scales} scales" if self.activation_scales else ""
+        kept = f", {len(self.kept_in_float)} layers unquantized" if self.kept_in_float else ""
+        return self.precision + scales + kept
+
+
 class Parity(Struct, frozen=True):
     """How closely one graph followed the float model when it was exported."""
 
-    precision: Precision
+    recipe: Recipe
     pairs: int
     same_labels: float
     mean_difference: float
     max_difference: float
-    kept_in_float: list[str]
 
 
 class Manifest(Struct, frozen=True):

@@ -34,6 +34,11 @@ class Scored(NamedTuple):
     """How many of the pairs were cut to the model's length."""
 
 
+def network_inputs(kind: Kind, pair: Pair) -> Sequence[Item]:
+    """Return what the network reads for a pair: both texts at once, or each alone."""
+    return [pair] if kind == "cross" else pair
+
+
 class Scorer:
     """Turns a network's outputs into scores. ``qm-export`` checks draft graphs with it."""
 
@@ -64,20 +69,19 @@ class Scorer:
             for window in windows:
                 pairs = [(normalize(first), normalize(second)) for first, second in window]
                 waiting.append((window, pairs))
-                yield [item for pair in pairs if all(pair) for item in self._inputs(pair)]
+                yield [
+                    item for pair in pairs if all(pair) for item in network_inputs(self._kind, pair)
+                ]
 
         for encoded in self._encoder.encode(inputs()):
             window, pairs = waiting.popleft()
             raw, cut = self._compare(pairs, encoded)
             yield Scored(self._calibration.apply(raw, window), raw, cut)
 
-    def _inputs(self, pair: Pair) -> Sequence[Item]:
-        return [pair] if self._kind == "cross" else pair
-
     def _compare(self, pairs: list[Pair], encoded: Encoded) -> tuple[NDArray[np.float32], int]:
         raw = np.full(len(pairs), np.nan, np.float32)
         present = [position for position, pair in enumerate(pairs) if all(pair)]
-        found = [[encoded[item] for item in self._inputs(pairs[p])] for p in present]
+        found = [[encoded[item] for item in network_inputs(self._kind, pairs[p])] for p in present]
         if found:
             outputs = np.array([[output for output, _ in sides] for sides in found])
             # One logit, or two unit vectors whose products add up to their cosine.
