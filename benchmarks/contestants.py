@@ -12,6 +12,7 @@ from typing import Any
 
 from qmkit.export.pipeline import export
 from qmkit.files.pairs import PairRow, open_pairs
+from qmkit.model import default
 
 HERE = Path(__file__).parent
 # NNCF, which quantizes for OpenVINO, reports through OpenVINO's telemetry.
@@ -84,9 +85,11 @@ def prepare(data: Path, work: Path) -> None:
         samples[-1].write_text(json.dumps([[*row.pair, row.label] for row in rows[:10_000]]))
     build = [python, HERE / "peers.py", work, *samples]
     subprocess.run(build, check=True, stdout=sys.stderr, env=ENVIRONMENT)
-    for kind, source in ("sentence", "default"), ("cross", str(work / "cross")):
-        for precision in "int8", "float32":
-            export(source, work / f"{kind}-{precision}", quantize=precision == "int8", force=True)
+    # Exported under its hub name, the model reads text exactly as the peers do.
+    export(default.NAME, work / "sentence-float32", force=True)
+    export("default", work / "sentence-int8", quantize=True, force=True)
+    export(str(work / "cross"), work / "cross-float32", force=True)
+    export(str(work / "cross"), work / "cross-int8", quantize=True, force=True)
 
 
 def line_up(work: Path, kind: str) -> list[Contestant]:

@@ -27,6 +27,8 @@ class Checkpoint:
     config: dict[str, Any]
     modules: list[tuple[str, Path]]
     """The sentence-transformers modules after the transformer: class name and folder."""
+    is_ours: bool
+    """It was asked for as ``default``, so it need not read text exactly as its source does."""
 
     @property
     def kind(self) -> Kind:
@@ -82,7 +84,7 @@ def open_checkpoint(source: str) -> Checkpoint:
             f"{source} has no config.json of a transformer; "
             "name a transformers or sentence-transformers folder"
         )
-    return Checkpoint(name, revision, root, folder, config, modules)
+    return Checkpoint(name, revision, root, folder, config, modules, source == "default")
 
 
 def _download(name: str, revision: str | None) -> Path:

@@ -24,7 +24,7 @@ class Drafts:
 
     def __init__(self, kind: Kind, tokenizer: Tokenizer, scratch: Path) -> None:
         self._kind = kind
-        self._tokenizer = tokenizer
+        self.tokenizer = tokenizer
         self._scratch = scratch
 
     @contextmanager
@@ -36,15 +36,15 @@ class Drafts:
     def raw(self, graph: Graph, pairs: Sequence[Pair], *, optimize: bool = True) -> Floats:
         """Return the cosine or the log-odds of each pair."""
         with self._session(graph, optimize=optimize) as session:
-            encoder = Encoder(self._tokenizer, session, allowed_cores())
+            encoder = Encoder(self.tokenizer, session, allowed_cores())
             return Scorer(self._kind, encoder, UNCALIBRATED).score(pairs, raw=True)
 
     def outputs(self, graph: Graph, pairs: Sequence[Pair], copies: int = 1) -> Floats:
         """Run a batch of copies of each pair, or of each question, and stack the outputs."""
-        rules = self._tokenizer.rules
+        rules = self.tokenizer.rules
         cleaned = [(rules.normalizer.apply(a), rules.normalizer.apply(b)) for a, b in pairs]
         items = [item for pair in cleaned for item in network_inputs(self._kind, pair)]
-        inputs = [self._tokenizer.encode(item) for item in items]
+        inputs = [self.tokenizer.encode(item) for item in items]
         with self._session(graph) as session, ThreadPoolExecutor(allowed_cores()) as pool:
             segment = rules.template.second_segment
             batches = pool.map(lambda tokens: session.run([tokens] * copies, segment), inputs)

@@ -54,9 +54,9 @@ def export(
         drafts = Drafts(kind, Tokenizer(scratch, own), scratch)
         reference = Reference(pairs, drafts.raw(network.graph, pairs, optimize=False))
         texts = [question for pair in built_in.pairs for question in pair]
-        rules = text.copy_tokenizer(checkpoint, own, scratch, folder, texts if quantize else None)
-        if rules != own:
-            drafts = Drafts(kind, Tokenizer(folder, rules), scratch)
+        drafts.tokenizer = text.copy_tokenizer(
+            checkpoint, drafts.tokenizer, scratch, folder, texts if quantize else None
+        )
 
         calibration = prior = _prior(checkpoint, reference, built_in)
         for recipe, graph, in_float in _candidates(network, drafts, built_in.pairs, quantize):
@@ -78,7 +78,7 @@ def export(
             format=folders.FORMAT,
             kind=kind,
             source=checkpoint.origin(network.match_label),
-            text=rules,
+            text=drafts.tokenizer.rules,
             calibration=calibration,
             parity={"cpu": cpu, "cuda": gpu},
             checksums={path.name: folders.checksum(path) for path in sorted(folder.iterdir())},

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, Final
 
 from msgspec.structs import replace
-from tokenizers import Tokenizer, implementations, processors
+from tokenizers import Tokenizer as Backend
+from tokenizers import implementations, processors
 
 from qmkit.errors import InputError
 from qmkit.export.bert import first_position
 from qmkit.export.checkpoint import Checkpoint, read_json
 from qmkit.text.rules import Normalizer, Template, TextRules
-from qmkit.text.tokenizer import load_splitter
+from qmkit.text.tokenizer import Tokenizer
 
 _JSON: Final = "tokenizer.json"
 _PIECES: Final = "sentencepiece.model"
@@ -24,7 +25,11 @@ def write_tokenizer(checkpoint: Checkpoint, folder: Path, max_length: int | None
     sentence = read_json(checkpoint.folder / "sentence_bert_config.json")
     if settings.get("truncation_side", "right") != "right":
         raise InputError("this tokenizer cuts text from the left, which is not supported")
-    normalizer = Normalizer(bool(sentence.get("do_lower_case")), _prompt(checkpoint))
+    normalizer = Normalizer(
+        lowercase=bool(sentence.get("do_lower_case")),
+        plain_punctuation=checkpoint.is_ours,
+        prefix=_prompt(checkpoint),
+    )
     pieces = checkpoint.folder / "sentencepiece.bpe.model"
     cross = checkpoint.kind == "cross"
     if tokenizer := _load(checkpoint, settings):
@@ -50,23 +55,24 @@ def write_tokenizer(checkpoint: Checkpoint, folder: Path, max_length: int | None
 
 
 def copy_tokenizer(
-    checkpoint: Checkpoint, rules: TextRules, written: Path, folder: Path, texts: list[str] | None
-) -> TextRules:
+    checkpoint: Checkpoint, own: Tokenizer, written: Path, folder: Path, texts: list[str] | None
+) -> Tokenizer:
     """Copy the tokenizer to ``folder``, as a SentencePiece file if that splits ``texts`` alike.
 
     XLM-R's loads in a quarter of the memory and a third of the time that its JSON takes. It
     breaks a rare tie differently, so an export that must be exact passes no texts.
     """
-    pieces = checkpoint.folder / "sentencepiece.bpe.model"
+    rules, pieces = own.rules, checkpoint.folder / "sentencepiece.bpe.model"
     if texts and rules.tokenizer == _JSON and pieces.is_file():
         added = read_json(checkpoint.folder / _JSON).get("added_tokens", [])
         words = [*texts, *(token["content"] for token in added)]
-        ours, theirs = load_splitter(pieces), load_splitter(written / _JSON)
-        if all(ours(text) == theirs(text) for text in words):
-            shutil.copyfile(pieces, folder / _PIECES)
-            return replace(rules, tokenizer=_PIECES)
+        shutil.copyfile(pieces, folder / _PIECES)
+        lighter = Tokenizer(folder, replace(rules, tokenizer=_PIECES))
+        if all(lighter.encode(text) == own.encode(text) for text in words):
+            return lighter
+        (folder / _PIECES).unlink()
     shutil.copyfile(written / rules.tokenizer, folder / rules.tokenizer)
-    return rules
+    return own
 
 
 def _prompt(checkpoint: Checkpoint) -> str:
@@ -80,18 +86,18 @@ def _prompt(checkpoint: Checkpoint) -> str:
     return prompt
 
 
-def _load(checkpoint: Checkpoint, settings: dict[str, Any]) -> Tokenizer | None:
+def _load(checkpoint: Checkpoint, settings: dict[str, Any]) -> Backend | None:
     """Build the tokenizer as transformers would: its settings outrank ``tokenizer.json``."""
     folder = checkpoint.folder
     try:
         if (folder / _JSON).is_file():
-            tokenizer = Tokenizer.from_file(str(folder / _JSON))
+            tokenizer = Backend.from_file(str(folder / _JSON))
         elif (folder / "vocab.txt").is_file():
             wordpiece = implementations.BertWordPieceTokenizer(str(folder / "vocab.txt"))
-            tokenizer = Tokenizer.from_str(wordpiece.to_str())
+            tokenizer = Backend.from_str(wordpiece.to_str())
         elif (folder / "merges.txt").is_file():
             files = str(folder / "vocab.json"), str(folder / "merges.txt")
-            tokenizer = Tokenizer.from_str(implementations.ByteLevelBPETokenizer(*files).to_str())
+            tokenizer = Backend.from_str(implementations.ByteLevelBPETokenizer(*files).to_str())
             marks = [(mark, tokenizer.token_to_id(mark)) for mark in ("</s>", "<s>")]
             tokenizer.post_processor = processors.RobertaProcessing(*marks)
         else:
@@ -115,7 +121,7 @@ def _load(checkpoint: Checkpoint, settings: dict[str, Any]) -> Tokenizer | None:
     return tokenizer
 
 
-def _template(tokenizer: Tokenizer, *, cross: bool) -> Template:
+def _template(tokenizer: Backend, *, cross: bool) -> Template:
     """Read the special tokens off an example."""
     example = tokenizer.encode("a", "b" if cross else None)
     ids, types = example.ids, example.type_ids
@@ -131,7 +137,7 @@ def _template(tokenizer: Tokenizer, *, cross: bool) -> Template:
     )
 
 
-def _for_plain_text(tokenizer: Tokenizer) -> str:
+def _for_plain_text(tokenizer: Backend) -> str:
     """Return the tokenizer's JSON, such that no typed text can spell a special token."""
     content = json.loads(tokenizer.to_str())
     if content["model"]["type"] == "Unigram":

@@ -2,18 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 from qmkit.errors import InputError
 from qmkit.files import names
 from qmkit.files.labels import parse_label
-from qmkit.files.rows import filled_width
+from qmkit.files.rows import is_number
 from qmkit.text.language import count_words
 
 _MAX_TITLE_ROWS = 20
-_NUMBER = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?%?")
 # Numbers, dates, ids, links and addresses.
 _CODE = re.compile(r"[\d\s:/.,+TZ-]+|(?=.*[\d@/])[A-Za-z\d_:/.@#%&=+-]+|https?://\S+")
 _NAME = re.compile(r"[^\W\d][\w.#-]{0,29}(?: \w{1,12})?")
@@ -31,30 +30,41 @@ class Columns(NamedTuple):
     first: int
     second: int
     label: int | None
+    label_is_guess: bool = False
+    """The label column has a name that we do not know, and was chosen for its content."""
 
 
 def find_header(sample: Table, wanted: Sequence[str]) -> int | None:
     """Return the position of the header among the first rows, if there is one."""
     asked = {names.fold(name) for name in wanted if not name.strip().isdigit()}
     for position, row in enumerate(sample[:_MAX_TITLE_ROWS]):
-        known = sum(names.names_question(c) or names.fold(c) in asked for c in row)
-        # Only rows too sparse to be pairs may be passed over as a title.
-        if known >= 2 and not any(_may_be_pair(above, row) for above in sample[:position]):
+        named = [
+            at for at, c in enumerate(row) if names.names_question(c) or names.fold(c) in asked
+        ]
+        if len(named) >= 2 and not any(_may_be_pair(above, named) for above in sample[:position]):
             return position
-    return 0 if _is_header(sample[0], sample[1:]) else None
+    # With names we do not know, only rows too sparse for the table can be a title.
+    width = usual_width(sample)
+    for position, row in enumerate(sample[:_MAX_TITLE_ROWS]):
+        if len(row) >= width and sum(bool(cell.strip()) for cell in row) >= 2:
+            return position if _is_header(row, sample[position + 1 :]) else None
+    return None
 
 
-def _may_be_pair(row: Sequence[str], header: Sequence[str]) -> bool:
-    texts = [cell for name, cell in zip(header, row, strict=False) if names.names_question(name)]
-    return len(row) >= filled_width(list(header)) and all(
-        _is_sentence(cell) for cell in texts or row
-    )
+def usual_width(table: Table) -> int:
+    """Return the number of cells that most rows have; of equally many, the first row's."""
+    return Counter(map(len, table)).most_common(1)[0][0]
+
+
+def _may_be_pair(row: Sequence[str], questions: list[int]) -> bool:
+    texts = [row[at] for at in questions if at < len(row) and row[at].strip()]
+    return len(texts) >= 2 and any(_is_sentence(c) or parse_label(c) is not None for c in row)
 
 
 def _is_header(row: Sequence[str], body: Table) -> bool:
     """Judge a first row that does not name two questions in any way we know."""
     cells = [cell.strip() for cell in row if cell.strip()]
-    if any(_NUMBER.fullmatch(cell) for cell in cells):
+    if any(is_number(cell) for cell in cells):
         return cells == [str(n) for n in range(len(cells))]  # pandas numbers unnamed columns.
     for position, cell in enumerate(row):
         # "Y" and "duplicate" are values as well as names: values, if they follow a question.
@@ -68,16 +78,16 @@ def _is_header(row: Sequence[str], body: Table) -> bool:
         return True
     for position, cell in enumerate(row):
         below = _values(body, position)
-        if below and cell.strip() and all(map(_is_value, below)):
+        if below and cell.strip() and _mostly(map(_is_value, below)):
             return parse_label(cell) is None
-    return any(names.names_other(cell) or names.names_question(cell) for cell in cells) and all(
-        any(map(_is_sentence, below)) for below in body
+    return any("_" in c or names.names_other(c) or names.names_question(c) for c in cells) and (
+        _mostly(any(map(_is_sentence, below)) for below in body)
     )
 
 
 def choose_columns(header: Sequence[str] | None, body: Table, wanted: Sequence[str]) -> Columns:
     """Settle the columns from ``--columns``, else their names, else their content."""
-    titles = list(header) if header else [""] * Counter(map(len, body)).most_common(1)[0][0]
+    titles = list(header) if header else [""] * usual_width(body)
     if wanted:
         chosen = [_look_up(name, titles) for name in wanted]
         if len(set(chosen)) != len(chosen) or len(chosen) not in (2, 3):
@@ -87,11 +97,14 @@ def choose_columns(header: Sequence[str] | None, body: Table, wanted: Sequence[s
     first, second = _question_columns(titles, values)
     others = [position for position in range(len(titles)) if position not in (first, second)]
     labels = [p for p in others if names.names_label(titles[p])] or [
-        p for p in others if not names.names_other(titles[p]) and _are_labels(values[p], titles[p])
+        p for p in others if not names.names_other(titles[p]) and _are_labels(values[p])
     ]
     if len(labels) > 1:  # In a very short file, row numbers look like labels.
         labels = [p for p in labels if titles[p] or p > 0 or not _counts_up(values[p])]
-    return Columns(first, second, labels[0] if len(labels) == 1 else None)
+    if len(labels) != 1:
+        return Columns(first, second, None)
+    title = titles[labels[0]]
+    return Columns(first, second, labels[0], bool(title) and not names.names_label(title))
 
 
 def _question_columns(titles: list[str], values: list[list[str]]) -> list[int]:
@@ -152,7 +165,7 @@ def _values(body: Table, position: int) -> list[str]:
 
 
 def _is_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell)) or parse_label(cell) is not None
+    return is_number(cell) or parse_label(cell) is not None
 
 
 def _is_sentence(cell: str) -> bool:
@@ -161,8 +174,7 @@ def _is_sentence(cell: str) -> bool:
 
 
 def _are_texts(values: list[str]) -> bool:
-    codes = sum(_is_value(cell) or bool(_CODE.fullmatch(cell[:200])) for cell in values)
-    return bool(values) and 2 * codes <= len(values)
+    return bool(values) and _mostly(not (_is_value(c) or _CODE.fullmatch(c[:200])) for c in values)
 
 
 def _repeat(values: list[str]) -> bool:
@@ -177,9 +189,11 @@ def _counts_up(values: list[str]) -> bool:
     return any(values == [str(start + n) for n in range(len(values))] for start in (0, 1))
 
 
-def _are_labels(values: list[str], title: str) -> bool:
-    """Under an unknown name every value must be a label; with no header, most."""
-    if len(values) > 2 and _counts_up(values):
+def _are_labels(values: list[str]) -> bool:
+    if not values or (len(values) > 2 and _counts_up(values)):
         return False
-    labels = sum(parse_label(cell) is not None for cell in values)
-    return labels > 0 and (labels == len(values) if title else 2 * labels >= len(values))
+    return _mostly(parse_label(cell) is not None for cell in values)
+
+
+def _mostly(findings: Iterable[bool]) -> bool:
+    return sum(1 if finding else -1 for finding in findings) >= 0

@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from qmkit.files.rows import MAX_COLUMNS, MAX_LINE, LineError, Row, long_cell
+from qmkit.files.rows import MAX_COLUMNS, MAX_LINE, LineError, Row, is_number, long_cell
 
 _QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
 _CELL = re.compile(_QUOTED.pattern + r"(?=[\t\r\n]|\Z)")
-_NUMBER = re.compile(r"[-+.\deE]*|true|false", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +38,7 @@ def sniff(lines: list[str]) -> Dialect:
     opens_as_tsv = "\t" in lines[0] and dialect.separator not in lines[0]
     if not opens_as_tsv and len(tabbed) / len(lines) <= min(share, 0.5):
         return dialect
-    texts = [cell for cells in tabbed for cell in cells if not _NUMBER.fullmatch(cell)]
+    texts = [cell for cells in tabbed for cell in cells if not _is_bare(cell)]
     widths = Counter(len(cells) for cells in tabbed if '"' not in "".join(cells))
     scored = tabbed[0][-2:] == ["score", "match"]
     return Dialect(
@@ -48,6 +47,11 @@ def sniff(lines: list[str]) -> Dialect:
         all_quoted=all(cell.startswith('"') or cell.endswith('"') for cell in texts),
         scored=scored,
     )
+
+
+def _is_bare(cell: str) -> bool:
+    """Tell whether a writer that quotes all text would leave this cell unquoted."""
+    return cell.lower() in ("", "true", "false", "na") or is_number(cell)
 
 
 def _rate_csv(lines: list[str], separator: str) -> tuple[float, Dialect]:
@@ -64,7 +68,8 @@ def _rate_csv(lines: list[str], separator: str) -> tuple[float, Dialect]:
 def read_delimited(lines: Iterable[str], dialect: Dialect) -> Iterator[Row]:
     """Yield every row that is not blank."""
     for row in (_read_tsv if dialect.separator == "\t" else _read_csv)(iter(lines), dialect):
-        if "".join(row.cells).strip():
+        content = "".join(row.cells).strip()
+        if content and not (row.line == 1 and re.fullmatch("sep=.?", content)):  # Excel's hint.
             # Files that were pasted together carry byte-order marks at the start of a cell.
             yield Row(row.line, [cell.lstrip("\ufeff") for cell in row.cells])
 

@@ -6,9 +6,10 @@ import unicodedata
 _SIDE = r"(?:[12ab一二]|one|two|left|right)"
 _QUESTION = re.compile(
     r"(?:first|second|left|right|user|standard|std|similar|candidate|original|new|faq"
-    r"|标准|相似|用户|候选|原始?|扩展)?"
-    r"(?:questions?|query|q|sentence|sent|s|seq|text|string|问题|问句|问法?|句子|语句|文本)"
+    r"|标准|相似|用户|客户|知识库|候选|原始?|扩展)?"
+    r"(?:questions?|query|q|sentence|sent|s|seq|text|string|问题|提问|问句|问法?|句子|语句|文本)"
     rf"{_SIDE}?(?:text)?"
+    r"|candidate|anchor|premise|hypothesis|left|right|first|second"
 )
 _LABEL = re.compile(
     r"(?:gold|true)?labels?|gold|y|(?:is)?(?:dup|duplicate|similar|same|paraphrase)|ismatch"
@@ -34,7 +35,7 @@ def names_question(name: str) -> bool:
 
 def names_one_side(name: str) -> bool:
     """Tell whether this is a name like ``question1``, which implies a partner."""
-    return names_question(name) and bool(re.search(rf"{_SIDE}$", fold(name)))
+    return names_question(name) and bool(re.search(rf".{_SIDE}$", fold(name)))
 
 
 def names_label(name: str) -> bool:
@@ -51,6 +52,6 @@ def names_twins(first: str, second: str) -> bool:
     """Tell whether two names are like ``title1`` and ``title2``, or ``a`` and ``b``."""
     first, second = fold(first), fold(second)
     return (
-        bool(re.fullmatch(r"[a-z]{0,16}[1a]", first))
+        bool(re.fullmatch(r"(?:[a-z]{0,16}|问题|问句|句子|文本)[1a]", first))
         and second == first[:-1] + {"1": "2", "a": "b"}[first[-1]]
     )

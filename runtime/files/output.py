@@ -17,7 +17,7 @@ from typing import Any, BinaryIO, cast
 
 from qmkit.atomic import whole_file
 from qmkit.errors import InputError, QmError
-from qmkit.files.rows import ABSENT, as_text
+from qmkit.files.rows import ABSENT, as_text, is_number
 
 Rows = Iterable[Sequence[Any]]
 
@@ -25,7 +25,6 @@ _SHEET_ROWS = 1_048_575
 _SHEET_CELL = 32_767
 _NEEDS_QUOTES = re.compile(r'^"|[\t\r\n]')
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
-_NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 _DATE_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
 
 
@@ -119,7 +118,7 @@ def _tsv_line(row: Sequence[Any]) -> str:
 def _csv_line(row: Sequence[Any]) -> str:
     line = io.StringIO()
     csv.writer(line).writerow(
-        "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+        "'" + text if _FORMULA.match(text) and not is_number(text) else text
         for text in map(_text, row)
     )
     return line.getvalue()

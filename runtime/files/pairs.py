@@ -2,7 +2,6 @@
 
 import gzip
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -12,7 +11,7 @@ from typing import IO, Any, NamedTuple
 
 from qmkit.errors import InputError
 from qmkit.files import source, workbook
-from qmkit.files.columns import NoPairsError, choose_columns, find_header
+from qmkit.files.columns import NoPairsError, choose_columns, find_header, usual_width
 from qmkit.files.delimited import read_delimited, sniff, unquote_again
 from qmkit.files.labels import parse_label
 from qmkit.files.records import looks_like_json, read_records
@@ -25,6 +24,7 @@ from qmkit.files.rows import (
     Row,
     as_text,
     filled_width,
+    is_number,
     long_cell,
 )
 
@@ -70,7 +70,7 @@ class PairFile:
         if at:
             self.notes.append(f"skipped the title above line {rows[at].line}")
         self.columns = choose_columns(header, sample[self._skip :], wanted)
-        self._width = len(header) or Counter(map(len, sample)).most_common(1)[0][0]
+        self._width = len(header) or usual_width(sample)
         self._needed = filled_width(header) or self._width
         self._survey()
         self.names = list(keys or self._name_columns(header))
@@ -82,7 +82,16 @@ class PairFile:
             self._length += 1
             self._used = max(self._used, filled_width(row.cells))
             self.longest_cell = max(self.longest_cell, _longest(row))
+            if self.columns.label_is_guess:
+                self._review_guess(row)
             self._interpret(row)
+
+    def _review_guess(self, row: Row) -> None:
+        """Give up on labels whose column turns out to hold other numbers, such as counts."""
+        text = _cell_text(row, self.columns.label)
+        if parse_label(text) is None and is_number(text.strip()):
+            self.notes.append(f"a column of 0 and 1 has {text.strip()} on line {row.line}")
+            self.columns = self.columns._replace(label=None, label_is_guess=False)
 
     def _name_columns(self, header: list[str]) -> list[str]:
         roles = {self.columns.first: "text_a", self.columns.second: "text_b"}
@@ -94,7 +103,7 @@ class PairFile:
 
     def describe(self) -> str:
         """Say in one line how the file was read."""
-        first, second, label = self.columns
+        first, second, label, _ = self.columns
         labels = "no labels" if label is None else f"labels in {self.names[label]!r}"
         found = f"{len(self):,} pairs in {self.names[first]!r} and {self.names[second]!r}, {labels}"
         return "; ".join([found, *self.notes])
@@ -117,12 +126,12 @@ class PairFile:
         if not self._keyed and (count < self._needed or too_many):
             raise LineError(
                 row.line,
-                f"expected {self._needed} cells but found {count}; add the missing ones, "
-                "quote a cell that holds a separator, or remove the line",
+                f"expected {self._needed} cells but found {count}, from "
+                f"{_cell_text(row, 0)[:20]!r}; add the missing ones, quote a cell that holds a "
+                "separator, or remove the line if it is a title or a note",
             )
         pair = _question(row, self.columns.first), _question(row, self.columns.second)
-        at = self.columns.label
-        text = as_text(row.cells[at]) if at is not None and at < count else ""
+        text = _cell_text(row, self.columns.label)
         label = parse_label(text)
         if label is None and text.strip():
             raise LineError(
@@ -131,6 +140,10 @@ class PairFile:
                 "or leave labels out with --columns A,B",
             )
         return pair, label
+
+
+def _cell_text(row: Row, position: int | None) -> str:
+    return "" if position is None or position >= len(row.cells) else as_text(row.cells[position])
 
 
 def _question(row: Row, position: int) -> str:

@@ -10,7 +10,8 @@ from qmkit.files.names import names_question
 from qmkit.files.rows import ABSENT, MAX_JSON_DEPTH, MAX_JSON_VALUE, LineError, Row
 from qmkit.files.source import check_decoded
 
-_START = re.compile(r"""[\s\ufeff]*(\[\s*)?(\{\s*["'}]|\[\s*["\d\[\]-]|(?<=\[)\s*\]\s*$)""")
+_NOTES = re.compile(r"(?:[\s\ufeff]+|(?:```|//|#).*)*+")
+_START = re.compile(r"""(?:\[\s*)?(?:\{\s*["'}]|\[\s*["\d\[\]-])""")
 _ARRAY_OF_RECORDS = re.compile(r"\[\s*[\[{\]]")
 _GAP = re.compile(r"[\s\ufeff]*")
 _BLOCK = 1 << 16
@@ -18,7 +19,8 @@ _BLOCK = 1 << 16
 
 def looks_like_json(head: str) -> bool:
     """Tell JSON from a table whose first question starts with a bracket."""
-    first_line = head.lstrip().partition("\n")[0]
+    head = _NOTES.sub("", head, count=1)  # They are not JSON, and its error says so best.
+    first_line = head.partition("\n")[0]
     bracketed_cell = re.match(r"\[[^\[{\"]*\]\s*\S", first_line)
     return bool(_START.match(head)) and not bracketed_cell
 
@@ -103,7 +105,9 @@ class _Scanner:
 
     # pandas writes a missing value as NaN.
     _decoder = json.JSONDecoder(
-        object_pairs_hook=_object, parse_float=_number, parse_constant=lambda _: None
+        object_pairs_hook=_object,
+        parse_float=_number,
+        parse_constant={"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}.get,
     )
 
     def __init__(self, text: TextIO) -> None:
@@ -143,8 +147,11 @@ class _Scanner:
                         f"one JSON value is over the limit of {MAX_JSON_VALUE:,} characters; "
                         "save the records as an array or as JSON Lines",
                     ) from error
+                found = self.buffer[error.pos : error.pos + 12]
                 if not cut or not self._read(min(3 * held + 1, MAX_JSON_VALUE - held)):
-                    raise LineError(fault, f"invalid JSON: {error.msg}; repair it") from error
+                    raise LineError(
+                        fault, f"invalid JSON at {found!r}: {error.msg}; repair it"
+                    ) from error
             except RecursionError as error:
                 raise _too_deep(line) from error
             except ValueError as error:

@@ -1,6 +1,7 @@
 """What every file format is read into, and the limits they share."""
 
 import json
+import re
 from typing import Any, NamedTuple
 
 from qmkit.errors import InputError
@@ -17,6 +18,8 @@ SAMPLE_ROWS = 200
 
 ABSENT: Any = object()
 """The cell of a JSON record that lacks a key which other records have."""
+
+_NUMBER = re.compile(r"[-+]?\.?\d[\d.,]*+(?:[eE][-+]?\d+)?%?")
 
 
 class Row(NamedTuple):
@@ -49,6 +52,11 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, int | float | list | dict):
         return json.dumps(cell, ensure_ascii=False)
     return str(cell)
+
+
+def is_number(text: str) -> bool:
+    """Tell whether a cell is a number in one of the usual spellings."""
+    return bool(_NUMBER.fullmatch(text))
 
 
 def filled_width(cells: list[Any]) -> int:

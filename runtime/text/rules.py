@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 TokenizerFile = Literal["tokenizer.json", "sentencepiece.model"]
 
+_PLAIN = str.maketrans("‘’“”‐‑–—", "''\"\"----")
 _PADDING = re.compile(r"[\s\0\u200b\u2060\ufeff]*+")
 
 
@@ -15,6 +16,8 @@ class Normalizer(Struct, frozen=True):
     """What is done to a question before the tokenizer sees it."""
 
     lowercase: bool = False
+    plain_punctuation: bool = False
+    """Undo a word processor's curly quotes and dashes."""
     prefix: str = ""
 
     def apply(self, text: str) -> str:
@@ -23,6 +26,8 @@ class Normalizer(Struct, frozen=True):
         if start >= end:
             return ""
         text = self.prefix + unicodedata.normalize("NFC", text[start:end])
+        if self.plain_punctuation and not text.isascii():
+            text = text.translate(_PLAIN)
         return text.lower() if self.lowercase else text
 
 

@@ -20,7 +20,7 @@ class Tokens(NamedTuple):
     cut: bool
 
 
-def load_splitter(path: Path) -> Splitter:
+def _load_splitter(path: Path) -> Splitter:
     """Return a function from text to ids, without special tokens.
 
     Neither library's batch call is used: their pools follow the host's cores, not the quota.
@@ -44,7 +44,7 @@ class Tokenizer:
 
     def __init__(self, folder: Path, rules: TextRules) -> None:
         self.rules = rules
-        self._split = load_splitter(folder / rules.tokenizer)
+        self._split = _load_splitter(folder / rules.tokenizer)
         self._room = rules.max_length - rules.template.size
 
     def encode(self, item: str | tuple[str, str]) -> Tokens:
