@@ -4,26 +4,31 @@ Products, attention and activations run in fp16. Residual sums, norms and poolin
 where large values cannot overflow.
 """
 
+from typing import Literal
+
 from onnx import NodeProto, TensorProto, helper
 
 from qmkit.export.graph import MICROSOFT, Graph
 
 _OPSET = 18
-"""For graphs of our own builder, whose operators mean the same there. CUDA covers it in full."""
+"""For graphs of our own builder, whose operators mean the same there. CUDA's kernels lag opsets."""
 _FOLLOWERS = ("Add", "Gelu", "FastGelu", "Relu")
 
 
-def for_gpu(source: Graph, *, half: bool) -> Graph:
-    """Return the graph in CUDA's operators. onnxruntime converts the weights as it loads."""
+def for_gpu(source: Graph, precision: Literal["float32", "float16", "rounded"]) -> Graph:
+    """Return the graph in CUDA's operators. onnxruntime converts the weights as it loads.
+
+    A CPU runs an fp16 graph in fp32 and so hides its errors. The ``rounded`` graph shows them: it
+    computes in fp32, but rounds every value that a GPU would hold in fp16.
+    """
     graph = source.without_nodes()
     constants = set(source.weights)
     halves: dict[str, str] = {}
     computed_in_half: set[str] = set()
 
-    def halved(name: str) -> str:
-        if name not in halves:
-            halves[name] = graph.add("Cast", name, to=TensorProto.FLOAT16)
-        return halves[name]
+    def narrow(name: str) -> str:
+        half = graph.add("Cast", name, to=TensorProto.FLOAT16)
+        return graph.add("Cast", half, to=TensorProto.FLOAT) if precision == "rounded" else half
 
     for original in source.nodes:
         node = NodeProto()
@@ -36,19 +41,22 @@ def for_gpu(source: Graph, *, half: bool) -> Graph:
             )
         if constants.issuperset(node.input):
             constants.update(node.output)
-        linear = node.op_type == "MatMul" and node.input[1] in constants
+        leads = node.op_type == "MultiHeadAttention" or (
+            node.op_type == "MatMul" and node.input[1] in constants
+        )
         follows = (
             node.op_type in _FOLLOWERS
             and node.input[0] in computed_in_half
             and constants.issuperset(node.input[1:])
         )
-        if not (half and (linear or follows or node.op_type == "MultiHeadAttention")):
+        if precision == "float32" or not (leads or follows):
             graph.nodes.append(node)
             continue
-        result = node.output[0]
-        node.input[:] = [halved(name) for name in node.input]
-        node.output[0] = halves[result] = f"{result}:half"
-        computed_in_half.add(result)
+        halves.update({name: narrow(name) for name in node.input if name not in halves})
+        node.input[:] = [halves[name] for name in node.input]
+        result, node.output[0] = node.output[0], f"{node.output[0]}:half"
         graph.nodes.append(node)
+        halves[result] = narrow(node.output[0]) if precision == "rounded" else node.output[0]
+        computed_in_half.add(result)
         graph.add("Cast", halves[result], to=TensorProto.FLOAT, output=result)
     return graph.prune()

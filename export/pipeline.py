@@ -3,6 +3,7 @@
 import logging
 import random
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from qmkit.atomic import whole_folder
@@ -137,12 +138,10 @@ def _for_gpu(
     in_float: Graph, drafts: Drafts, reference: Reference, calibration: Calibration
 ) -> tuple[Graph, Parity] | None:
     """Return the GPU's graph, in fp16 unless that strays. It is checked on the CPU."""
-    for recipe in Recipe("float16"), Recipe("float32"):
-        graph = for_gpu(in_float, half=recipe.precision == "float16")
-        try:
-            raw = drafts.raw(graph, reference.pairs)
-        except QmError:
-            continue  # It overflowed.
-        if parity := reference.compare(raw, calibration, recipe):
-            return graph, parity
-    return None
+    with suppress(QmError):  # It may overflow.
+        raw = drafts.raw(for_gpu(in_float, "rounded"), reference.pairs)
+        if parity := reference.compare(raw, calibration, Recipe("float16")):
+            return for_gpu(in_float, "float16"), parity
+    graph = for_gpu(in_float, "float32")
+    parity = reference.compare(drafts.raw(graph, reference.pairs), calibration, Recipe("float32"))
+    return (graph, parity) if parity else None

@@ -33,6 +33,11 @@ def write_tokenizer(checkpoint: Checkpoint, folder: Path, max_length: int | None
     pieces = checkpoint.folder / "sentencepiece.bpe.model"
     cross = checkpoint.kind == "cross"
     if tokenizer := _load(checkpoint, settings):
+        if tokenizer.get_vocab_size() > checkpoint.config.get("vocab_size", float("inf")):
+            raise InputError(
+                f"the tokenizer of {checkpoint.name} has more tokens than its model; "
+                "save the tokenizer that it was trained with"
+            )
         template = _template(tokenizer, cross=cross)
         (folder / _JSON).write_text(_for_plain_text(tokenizer), "utf-8")
     elif pieces.is_file() and checkpoint.config["model_type"] == "xlm-roberta":

@@ -35,8 +35,9 @@ def sniff(lines: list[str]) -> Dialect:
     rivals = [_rate_csv(lines, separator) for separator in ",;|"]
     share, dialect = max(rivals, key=lambda rival: (rival[0], rival[1].width))
     # Questions hold commas all the time and tabs hardly ever, so tabs get the benefit of doubt.
-    opens_as_tsv = "\t" in lines[0] and dialect.separator not in lines[0]
-    if not opens_as_tsv and len(tabbed) / len(lines) <= min(share, 0.5):
+    first_is_tabbed = "\t" in lines[0]
+    opens_as_tsv = first_is_tabbed and dialect.separator not in lines[0]
+    if not opens_as_tsv and len(tabbed) / len(lines) <= min(share, 0.5 if first_is_tabbed else 1):
         return dialect
     texts = [cell for cells in tabbed for cell in cells if not _is_bare(cell)]
     widths = Counter(len(cells) for cells in tabbed if '"' not in "".join(cells))

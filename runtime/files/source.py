@@ -21,7 +21,7 @@ _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("gb18030", "big5hkscs", "cp932", "cp949", "cp1251", "cp1252", "mac-roman"),
 )
-_BLOCK = 1 << 16
+_SAMPLE = 1 << 16
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -53,13 +53,24 @@ def starts_with(stream: IO[bytes], *signatures: bytes) -> bool:
 
 
 def detect_encoding(stream: IO[bytes]) -> str:
-    """Name the encoding, judging by the first part of the file that is not plain ASCII."""
-    stream.seek(0)
-    blocks = iter(partial(stream.read, _BLOCK), b"")
-    sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    guess = chardet.detect(sample + next(blocks, b""), include_encodings=_ENCODINGS)
+    """Name the encoding."""
+    guess = chardet.detect(_telling_bytes(stream), include_encodings=_ENCODINGS)
     # Damaged UTF-8 fits some code page, with no confidence. Read as UTF-8, its line gets named.
     return guess["encoding"] if guess["encoding"] and guess["confidence"] > 0.015 else "utf-8"
+
+
+def _telling_bytes(stream: IO[bytes]) -> bytes:
+    """Return the first lines that are not ASCII: among English, a few Chinese rows would drown."""
+    stream.seek(0)
+    if b"\0" in (start := stream.read(_SAMPLE)):  # UTF-16 and UTF-32 cannot be split by bytes.
+        return start
+    stream.seek(0)
+    sample = bytearray()
+    for line in iter(partial(stream.readline, 4 * MAX_LINE), b""):
+        sample += b"" if line.isascii() else line
+        if len(sample) >= _SAMPLE or (len(line) == 4 * MAX_LINE and b"\r" not in line):
+            break
+    return bytes(sample)
 
 
 @contextmanager

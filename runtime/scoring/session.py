@@ -1,7 +1,9 @@
 """The one wrapper around onnxruntime: choosing a device, and running a graph on it."""
 
 import importlib.util
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from types import ModuleType
 
@@ -83,7 +85,8 @@ def open_session(folder: Path, device: str) -> tuple[Session, str]:
         try:
             if _CUDA not in ort.get_available_providers():
                 raise QmError("onnxruntime-gpu is not installed")
-            ort.preload_dlls()
+            with redirect_stdout(sys.stderr):  # It prints its complaints among our results.
+                ort.preload_dlls()
             return Session(folder / GRAPHS["cuda"], "cuda"), "cuda"
         except Exception as error:  # As above.
             reason = " ".join(str(error).split())

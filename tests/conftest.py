@@ -1,0 +1,45 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from qmkit import Matcher
+from qmkit.export.pipeline import export
+from support import tiny
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["QM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("QM_MODEL", None)
+    os.environ.pop("QM_DEBUG", None)
+
+
+@pytest.fixture(autouse=True)
+def private_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def default(private_cache):
+    return Matcher.load("default", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """A tiny cross-encoder."""
+    folder = tmp_path_factory.mktemp("checkpoint")
+    tiny(folder, max_position_embeddings=64)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory):
+    """A tiny int8 sentence encoder's model folder."""
+    folder = tmp_path_factory.mktemp("small")
+    tiny(folder / "checkpoint", "BertModel")
+    export(str(folder / "checkpoint"), folder / "model", quantize=True)
+    return folder / "model"
