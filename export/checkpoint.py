@@ -84,6 +84,8 @@ def open_checkpoint(source: str) -> Checkpoint:
             f"{source} has no config.json of a transformer; "
             "name a transformers or sentence-transformers folder"
         )
+    if "auto_map" in config:
+        raise InputError(f"{source} needs its own Python code, which qmkit never runs; use another")
     return Checkpoint(name, revision, root, folder, config, modules, source == "default")
 
 

@@ -24,9 +24,18 @@ class Examples:
 
 
 def built_in() -> Examples:
-    """Return the Chinese and English pairs that were written, and model-labelled, for qmkit."""
+    """Return the Chinese and English pairs that were written, and model-labelled, for qmkit.
+
+    Each question comes twice: with a paraphrase, and then with a near miss.
+    """
     with open_pairs(Path(__file__).with_name("check_pairs.tsv")) as file:
         return from_file(file)
+
+
+def check_pairs(known: Examples) -> list[Pair]:
+    """Return the built-in pairs, then each question's paraphrase beside its near miss."""
+    seconds = [second for _, second in known.pairs]
+    return known.pairs + list(zip(seconds[::2], seconds[1::2], strict=True))
 
 
 def unusual_pairs(pairs: list[Pair]) -> list[Pair]:

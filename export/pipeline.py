@@ -45,7 +45,8 @@ def export(
     checkpoint = open_checkpoint(source)
     kind = checkpoint.kind
     built_in, theirs = examples.built_in(), labelled.pairs if labelled else []
-    pairs = built_in.pairs + random.Random(0).sample(theirs, min(len(theirs), _USER_CHECK_PAIRS))
+    pairs = examples.check_pairs(built_in)
+    pairs += random.Random(0).sample(theirs, min(len(theirs), _USER_CHECK_PAIRS))
     with whole_folder(target, replace=force) as folder:
         scratch = folder.parent
         own = text.write_tokenizer(checkpoint, scratch, max_length)

@@ -15,6 +15,7 @@ from qmkit.export import examples
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples/pairs.tsv"
 BUILT_IN = examples.built_in()
+CHECKED = examples.check_pairs(BUILT_IN)
 PAIRS = [tuple(line.split("\t")[:2]) for line in EXAMPLE.read_text("utf-8").splitlines()[1:]]
 LONG = "退" * 600
 TINY = {

@@ -15,7 +15,7 @@ _LABEL = re.compile(
     r"(?:gold|true)?labels?|gold|y|(?:is)?(?:dup|duplicate|similar|same|paraphrase)|ismatch"
     r"|标签|标注|是否(?:相似|相同|重复|匹配|同义)"
 )
-_OURS = re.compile(r"(?:input)?(?:score|match)\d*")
+_OURS = re.compile(r"(?:input)?(?:score|match|raw)\d*")
 _OTHER = re.compile(
     r"(?:q|pair|row|uu|gu|user|question|sentence|text|q[12])?id[12ab]?|idx|index|unnamed0|key"
     r"|category|topic|domain|type|class|split|lang|language|date|time|url|notes?|comments?"

@@ -18,8 +18,8 @@ from qmkit.text.tokenizer import Tokenizer, Tokens
 Encoded = dict[Item, tuple[NDArray[np.float32], bool]]
 """For each input, the network's output and whether the input was cut."""
 
-# On a CPU, a batch's activations should stay in one core's cache.
-_BATCH_TOKENS = {"cpu": 320, "cuda": 16_384}
+# On a CPU, fewer tokens waste the weights' trip from memory, and more overflow the cache.
+_BATCH_TOKENS = {"cpu": 512, "cuda": 16_384}
 
 
 @dataclass(slots=True)

@@ -7,7 +7,16 @@ import torch
 
 from qmkit import InputError, Matcher
 from qmkit.export.pipeline import export
-from support import BUILT_IN, EXAMPLE, PAIRS, assert_refused, command, edit_json, write_pairs
+from support import (
+    BUILT_IN,
+    CHECKED,
+    EXAMPLE,
+    PAIRS,
+    assert_refused,
+    command,
+    edit_json,
+    write_pairs,
+)
 
 
 def test_the_commands_chain_with_no_flags(checkpoint):
@@ -32,7 +41,7 @@ def test_calibration_meets_its_precision_and_stores_no_text():
     chosen = BUILT_IN.labels[118:][matcher.score(pairs) >= matcher.threshold]
     assert chosen.mean() >= 0.95
     assert len(chosen) > 10
-    assert matcher.manifest.parity["cpu"].pairs == len(BUILT_IN.pairs) + len(pairs)
+    assert matcher.manifest.parity["cpu"].pairs == len(CHECKED) + len(pairs)
     assert not any(secret.encode() in path.read_bytes() for path in matcher.folder.iterdir())
 
 
@@ -73,6 +82,7 @@ FAULTS = {
     "no whole model": lambda source: (source / "model.safetensors").unlink(),
     "no tokenizer": lambda source: (source / "vocab.txt").unlink(),
     "lacks encoder.layer.2": lambda source: edit_json(source / "config.json", num_hidden_layers=3),
+    "own Python code": lambda source: edit_json(source / "config.json", auto_map={}),
     "more tokens": lambda source: (source / "added_tokens.json").write_text('{"newword": 99999}'),
 }
 

@@ -12,7 +12,7 @@ from qmkit.export.pipeline import export
 from qmkit.export.rounding import quantize_matrix, quantize_table
 from qmkit.scoring.session import Session
 from qmkit.text.tokenizer import Tokenizer, Tokens
-from support import BUILT_IN, LONG, PAIRS, tiny, torch_scores
+from support import CHECKED, LONG, PAIRS, tiny, torch_scores
 
 
 @given(
@@ -71,7 +71,7 @@ def test_a_layer_that_int8_would_damage_stays_in_float():
 def test_the_recorded_figures_are_the_real_ones(checkpoint):
     export(str(checkpoint), Path("float"))
     parity = export(str(checkpoint), Path("int8"), quantize=True).parity["cpu"]
-    exact, rounded = (Matcher.load(name).score(BUILT_IN.pairs) for name in ("float", "int8"))
+    exact, rounded = (Matcher.load(name).score(CHECKED) for name in ("float", "int8"))
     assert parity.max_difference == pytest.approx(np.abs(exact - rounded).max(), abs=1e-5)
     assert parity.max_difference > 1e-4
     assert Path("int8/weights.bin").stat().st_size < 0.6 * Path("float/weights.bin").stat().st_size
