@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import combinations
+from itertools import combinations, pairwise, takewhile
 from typing import NamedTuple
 
 from qmkit.errors import InputError
@@ -46,9 +46,22 @@ def find_header(sample: Table, wanted: Sequence[str]) -> int | None:
     # With names we do not know, only rows too sparse for the table can be a title.
     width = usual_width(sample)
     for position, row in enumerate(sample[:_MAX_TITLE_ROWS]):
-        if len(row) >= width and sum(bool(cell.strip()) for cell in row) >= 2:
+        if not _is_sparse(row, width):
             return position if _is_header(row, sample[position + 1 :]) else None
     return None
+
+
+def count_title_rows(sample: Table, lines: Sequence[int]) -> int:
+    """Count the sparse rows that a blank line sets off from a table with no header."""
+    width = usual_width(sample)
+    count = len(list(takewhile(lambda row: _is_sparse(row, width), sample[:_MAX_TITLE_ROWS])))
+    gaps = [after - before > 1 for before, after in pairwise(lines)]
+    # In a double-spaced file, a blank line means nothing.
+    return count if count and gaps[count - 1 : count + 1] in ([True], [True, False]) else 0
+
+
+def _is_sparse(row: Sequence[str], width: int) -> bool:
+    return len(row) < width or sum(bool(cell.strip()) for cell in row) < 2
 
 
 def usual_width(table: Table) -> int:

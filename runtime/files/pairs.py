@@ -11,7 +11,13 @@ from typing import IO, Any, NamedTuple
 
 from qmkit.errors import InputError
 from qmkit.files import source, workbook
-from qmkit.files.columns import NoPairsError, choose_columns, find_header, usual_width
+from qmkit.files.columns import (
+    NoPairsError,
+    choose_columns,
+    count_title_rows,
+    find_header,
+    usual_width,
+)
 from qmkit.files.delimited import read_delimited, sniff, unquote_again
 from qmkit.files.labels import parse_label
 from qmkit.files.records import looks_like_json, read_records
@@ -66,9 +72,12 @@ class PairFile:
         self._keyed = bool(keys)
         at = None if keys else find_header(sample, wanted)
         header = list(keys or []) if at is None else sample[at]
-        self._skip = 0 if at is None else at + 1
-        if at:
-            self.notes.append(f"skipped the title above line {rows[at].line}")
+        titles = at or 0
+        if not header:
+            titles = count_title_rows(sample, [row.line for row in rows])
+        self._skip = titles + (at is not None)
+        if titles:
+            self.notes.append(f"skipped the title above line {rows[titles].line}")
         self.columns = choose_columns(header, sample[self._skip :], wanted)
         self._width = len(header) or usual_width(sample)
         self._needed = filled_width(header) or self._width

@@ -41,7 +41,7 @@ class Recipe(Struct, frozen=True):
 
     def __str__(self) -> str:
         scales = f" with {self.activation_scales} scales" if self.activation_scales else ""
-        kept = f", {len(self.kept_in_float)} layers unquantized" if self.kept_in_float else ""
+        kept = f", {len(self.kept_in_float)} of the layers in float" if self.kept_in_float else ""
         return self.precision + scales + kept
 
 

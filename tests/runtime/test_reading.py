@@ -63,6 +63,7 @@ SAME = {
     "trailing separators": tsv([HEADER, *ROWS], "\t\n"),
     "title": "Support export\n\n" + CLEAN,
     "title above unknown names": "Export\t\t\n" + tsv([("asked", "stored", "verdict"), *ROWS]),
+    "title and no header": "Exported,today\nSupport,,\n,,\n" + quoted(ROWS),
     "separator hint": "sep=;\n" + quoted(ROWS, delimiter=";"),
     "csv": quoted([HEADER, *ROWS]),
     "csv without header": quoted(ROWS),
@@ -180,6 +181,12 @@ def test_empty_questions_and_labels_stay():
 def test_columns_that_are_not_labels(names, cells):
     rows = [HEADER[:2] + names, *(row[:2] + more for row, more in zip(ROWS, cells, strict=True))]
     assert read(tsv(rows)) == [(a, b, None) for a, b, _ in ROWS]
+
+
+def test_a_first_row_with_an_empty_question_is_not_a_title():
+    for end in "\n", "\n\n":
+        rows = [("How do I pay?", ""), *(row[:2] for row in ROWS)]
+        assert read(tsv(rows, end)) == [(*row, None) for row in rows]
 
 
 def test_a_lone_short_pair_is_not_a_header():
