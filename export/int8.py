@@ -135,9 +135,8 @@ class Quantizer:
         else:
             if states not in inputs:
                 fixed = scales == "fixed" and states not in self._activated
-                inputs[states] = (self._round_fixed if fixed else self._round_tokens)(
-                    graph, states, name
-                )
+                round_input = self._round_fixed if fixed else self._round_tokens
+                inputs[states] = round_input(graph, states, name)
             values, scale, zero, fixed = inputs[states]
             operands = [values, weight, scale, steps, graph.constant(np.uint8(zero))]
             if fixed and biases:  # With a scale per token, the operator would scale the bias too.

@@ -24,6 +24,8 @@ class Dialect:
     """A space follows each separator."""
     all_quoted: bool = False
     """Every text is in quotes, so a TSV's quotes are never text."""
+    quoted_for: str = ""
+    """The characters that make a TSV's writer quote a cell."""
     scored: bool = False
     """The file is our own output, in which no cell starts with a bare quote."""
 
@@ -41,11 +43,14 @@ def sniff(lines: list[str]) -> Dialect:
         return dialect
     texts = [cell for cells in tabbed for cell in cells if not _is_bare(cell)]
     widths = Counter(len(cells) for cells in tabbed if '"' not in "".join(cells))
+    # Excel also quotes every cell that holds a comma.
+    commas_quoted = all(_QUOTED.fullmatch(cell) for cell in texts if "," in cell)
     scored = tabbed[0][-2:] == ["score", "match"]
     return Dialect(
         "\t",
         width=widths.most_common(1)[0][0] if widths and not scored else len(tabbed[0]),
         all_quoted=all(cell.startswith('"') or cell.endswith('"') for cell in texts),
+        quoted_for='"\t\r\n' + "," * commas_quoted,
         scored=scored,
     )
 
@@ -147,7 +152,7 @@ def _read_quoted(span: list[str], take: Callable[[], str], dialect: Dialect) -> 
                 return None
         quoted = _CELL.match(rest)
         # A writer quotes a cell for a reason. Without one, the quotes are the author's own.
-        if quoted and (dialect.all_quoted or any(mark in quoted[1] for mark in '"\t\r\n')):
+        if quoted and (dialect.all_quoted or any(mark in quoted[1] for mark in dialect.quoted_for)):
             cells.append(quoted[1].replace('""', '"'))
             _, tab, rest = rest[quoted.end() :].partition("\t")
         else:

@@ -69,6 +69,7 @@ SAME = {
     "csv without header": quoted(ROWS),
     "pipes": quoted([HEADER, *ROWS], delimiter="|"),
     "csv-quoted tsv": quoted([HEADER, *ROWS], delimiter="\t"),
+    "tsv from Excel": CLEAN.replace(ROWS[1][0], f'"{ROWS[1][0]}"'),
     "all-quoted tsv": quoted([HEADER, *ROWS], delimiter="\t", quoting=csv.QUOTE_NONNUMERIC),
     "quoted twice": quoted(
         csv.reader(
@@ -130,6 +131,7 @@ def test_every_way_of_saving_gives_the_same_pairs(name):
         [('"An open quote', "and no end", 1), ROWS[0], ('a 5" nail', 'ends with"', 0)],
         [('"opens in one cell', 'closes in the next"', 1), ROWS[0]],
         [('"opens on this line', "x y z", 1), ('closes on the next"', "u v w", 0)],
+        [('"Yes, in quotes"', "no, not in quotes", 0), ROWS[0]],
         [("[urgent] where is my order?", "{name} is shown, why?", 1)],
         [("[1] first question here", "second question here", 1)],
     ],
