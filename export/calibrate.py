@@ -117,7 +117,7 @@ def fit_threshold(scores: Floats, labels: Labels, precision: float | None) -> tu
     so rare that always answering no is about as accurate, it is the best F1.
     """
     order = np.argsort(-scores, kind="stable")
-    ranked = np.append(scores[order], 0).astype(np.float64)
+    ranked = np.pad(scores[order], (0, 1))
     cuts = np.flatnonzero(ranked[:-1] > ranked[1:])  # Equal scores cannot be told apart.
     if not len(cuts):
         raise InputError("the model scores every pair 0; calibrate another model")
@@ -135,6 +135,6 @@ def fit_threshold(scores: Floats, labels: Labels, precision: float | None) -> tu
         best, aim = gain.argmax(), "the best accuracy"
     else:
         best, aim = (found / (predicted + labels.sum())).argmax(), "the best F1"
-    above, below = ranked[cuts[best] : cuts[best] + 2].astype(np.float32)
+    above, below = ranked[cuts[best] : cuts[best] + 2]
     middle = (above + below) / 2
     return float(middle if middle > below else above), aim

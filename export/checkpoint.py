@@ -107,7 +107,8 @@ def _download(name: str, revision: str | None) -> Path:
             if any(root.glob(weights)):
                 break
     except Exception as error:  # The hub's errors come from several libraries.
-        status = getattr(getattr(error, "response", None), "status_code", None)
+        response = getattr(error, "response", getattr(error.__cause__, "response", None))
+        status = getattr(response, "status_code", None)
         if status in (401, 403, 404) or isinstance(error, HFValidationError):
             raise InputError(
                 f"{name} is neither a folder nor a model that the hub will serve; "

@@ -1,6 +1,8 @@
 import os
 import shutil
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from threading import Thread
 
 import pytest
 import torch
@@ -70,6 +72,19 @@ def test_only_a_model_is_replaced_and_only_by_force(checkpoint, small):
     (model / "notes.txt").unlink()
     export(str(checkpoint), model, force=True)
     assert Matcher.load(model).manifest.kind == "cross"
+
+
+def test_a_name_that_the_hub_refuses_is_bad_input():
+    class Refuse(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(403)
+
+    with HTTPServer(("127.0.0.1", 0), Refuse) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": "hub"}
+        result = command("qm-export", "someone/private", env=hub)
+        server.shutdown()
+    assert_refused(result, 2, "someone/private", "check the name")
 
 
 def cut(path):
