@@ -1,6 +1,7 @@
 """Finding a checkpoint, locally or on the hub, and reading what kind of model it is."""
 
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,6 +92,7 @@ def open_checkpoint(source: str) -> Checkpoint:
 
 def _download(name: str, revision: str | None) -> Path:
     """Fetch a model's settings and one copy of its weights."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import HFValidationError
 
@@ -107,9 +109,9 @@ def _download(name: str, revision: str | None) -> Path:
             if any(root.glob(weights)):
                 break
     except Exception as error:  # The hub's errors come from several libraries.
-        response = getattr(error, "response", getattr(error.__cause__, "response", None))
-        status = getattr(response, "status_code", None)
-        if status in (401, 403, 404) or isinstance(error, HFValidationError):
+        responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+        statuses = {getattr(response, "status_code", None) for response in responses}
+        if statuses & {401, 403, 404} or isinstance(error, HFValidationError):
             raise InputError(
                 f"{name} is neither a folder nor a model that the hub will serve; "
                 "check the name, or log in with 'hf auth login'"
