@@ -32,9 +32,9 @@ def main() -> None:
     for title, kind, name in (_RACES[part] for part in options.only if part in _RACES):
         rows = read(data / name / f"{options.split}.tsv")[: options.pairs]
         print(f"\n### {title}: {len(rows):,} {options.split} pairs\n", flush=True)
-        contestants = line_up(work, kind)
+        contestants, dev = line_up(work, kind), read(data / name / "dev.tsv")
         for contestant in contestants:
-            tune(contestant, read(data / name / "dev.tsv"))
+            tune(contestant, dev)
             contestant.ask([])  # Forget the memory that other batch sizes took.
         race(contestants, rows, read_manifest(work / f"{kind}-int8").calibration)
         for contestant in contestants:

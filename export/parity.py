@@ -55,7 +55,7 @@ def int8_recipes(quantizer: Quantizer, drafts: Drafts, pairs: Sequence[Pair]) ->
     outputs = drafts.outputs(quantizer.one_layer_per_row(), sample, copies=len(names) + 1)
     outputs = outputs.reshape(-1, len(names) + 1, outputs.shape[1])
     harm = np.square(outputs[:, :-1] - outputs[:, -1:]).sum(axis=(0, 2))
-    # A layer costs time and space by its size, so take the most harm per weight first.
+    # A layer costs time and space by its size, so a large one must do more harm to rank first.
     sizes = np.array([values.size for values, _ in quantizer.layers.values()])
     ranked = [names[position] for position in np.argsort(-harm / np.sqrt(sizes), kind="stable")]
     count = 1

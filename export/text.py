@@ -17,6 +17,7 @@ from qmkit.text.tokenizer import Tokenizer
 
 _JSON: Final = "tokenizer.json"
 _PIECES: Final = "sentencepiece.model"
+_THEIR_PIECES = "sentencepiece.bpe.model"
 
 
 def write_tokenizer(checkpoint: Checkpoint, folder: Path, max_length: int | None) -> TextRules:
@@ -30,7 +31,7 @@ def write_tokenizer(checkpoint: Checkpoint, folder: Path, max_length: int | None
         plain_punctuation=checkpoint.is_ours,
         prefix=_prompt(checkpoint),
     )
-    pieces = checkpoint.folder / "sentencepiece.bpe.model"
+    pieces = checkpoint.folder / _THEIR_PIECES
     cross = checkpoint.kind == "cross"
     if tokenizer := _load(checkpoint, settings):
         if tokenizer.get_vocab_size() > checkpoint.config.get("vocab_size", float("inf")):
@@ -67,7 +68,7 @@ def copy_tokenizer(
     XLM-R's loads in a quarter of the memory and a third of the time that its JSON takes. It
     breaks a rare tie differently, so an export that must be exact passes no texts.
     """
-    rules, pieces = own.rules, checkpoint.folder / "sentencepiece.bpe.model"
+    rules, pieces = own.rules, checkpoint.folder / _THEIR_PIECES
     if texts and rules.tokenizer == _JSON and pieces.is_file():
         added = read_json(checkpoint.folder / _JSON).get("added_tokens", [])
         words = [*texts, *(token["content"] for token in added)]

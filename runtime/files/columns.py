@@ -44,24 +44,28 @@ def find_header(sample: Table, wanted: Sequence[str]) -> int | None:
         if len(named) >= 2 and not any(_may_be_pair(above, named) for above in sample[:position]):
             return position
     # With names we do not know, only rows too sparse for the table can be a title.
-    width = usual_width(sample)
-    for position, row in enumerate(sample[:_MAX_TITLE_ROWS]):
-        if not _is_sparse(row, width):
-            return position if _is_header(row, sample[position + 1 :]) else None
+    first = _count_sparse_rows(sample)
+    if first < min(len(sample), _MAX_TITLE_ROWS) and _is_header(sample[first], sample[first + 1 :]):
+        return first
     return None
 
 
 def count_title_rows(sample: Table, lines: Sequence[int]) -> int:
     """Count the sparse rows that a blank line sets off from a table with no header."""
-    width = usual_width(sample)
-    count = len(list(takewhile(lambda row: _is_sparse(row, width), sample[:_MAX_TITLE_ROWS])))
+    count = _count_sparse_rows(sample)
     gaps = [after - before > 1 for before, after in pairwise(lines)]
     # In a double-spaced file, a blank line means nothing.
     return count if count and gaps[count - 1 : count + 1] in ([True], [True, False]) else 0
 
 
-def _is_sparse(row: Sequence[str], width: int) -> bool:
-    return len(row) < width or sum(bool(cell.strip()) for cell in row) < 2
+def _count_sparse_rows(sample: Table) -> int:
+    """Count the rows at the top that are too short or too empty to belong to the table."""
+    width = usual_width(sample)
+
+    def is_sparse(row: Sequence[str]) -> bool:
+        return len(row) < width or sum(bool(cell.strip()) for cell in row) < 2
+
+    return len(list(takewhile(is_sparse, sample[:_MAX_TITLE_ROWS])))
 
 
 def usual_width(table: Table) -> int:

@@ -53,9 +53,7 @@ def open_sheets(stream: IO[bytes], wanted: str | None) -> list[CalamineSheet]:
 
 
 def read_sheet(sheet: CalamineSheet) -> Iterator[Row]:
-    """Yield every row that is not blank."""
-    if sheet.start is None:
-        return
+    """Yield every row that is not blank, of a sheet that is not empty."""
     rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
     for number, raw in enumerate(rows, 1):
         cells = [_value(cell) for cell in raw]
