@@ -33,3 +33,11 @@ class Confusion:
         }
         figures = (f"{name} {part / max(whole, 1):.4f}" for name, (part, whole) in shares.items())
         return f"{', '.join(figures)} on {self.pairs:,} labelled pairs"
+
+
+def auc(scores: NDArray[np.float32], labels: NDArray[np.bool_]) -> float:
+    """Return the chance that a match outscores a non-match. There must be some of each."""
+    others = np.sort(scores[~labels])
+    below = np.searchsorted(others, scores[labels], "left")
+    up_to = np.searchsorted(others, scores[labels], "right")
+    return float((below + up_to).mean() / (2 * len(others)))

@@ -1,0 +1,1 @@
+"""Training matchers. This package alone needs torch."""
