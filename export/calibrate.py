@@ -12,6 +12,7 @@ from qmkit.export.weights import Floats
 from qmkit.model.calibration import Calibration, Curve, sigmoid, stretch
 from qmkit.model.manifest import Kind
 from qmkit.scoring.metrics import Confusion
+from qmkit.scoring.threshold import fit_threshold
 from qmkit.text.language import LANGUAGES, language_of
 
 Labels = NDArray[np.bool_]
@@ -108,33 +109,3 @@ def first_guess(cosines: Floats, pairs: Sequence[tuple[str, str]], labels: Label
             curve = max(curve, _fit(raw, labels[languages == name], 0.0)[1], key=lambda c: c.slope)
         curves.append(curve)
     return Calibration(curves[0], curves[1], 0.5, "qmkit's built-in, model-labelled pairs")
-
-
-def fit_threshold(scores: Floats, labels: Labels, precision: float | None) -> tuple[float, str]:
-    """Return a threshold, and what it was chosen for.
-
-    That is the most recall at the wanted precision, or else the best accuracy. Where matches are
-    so rare that always answering no is about as accurate, it is the best F1.
-    """
-    order = np.argsort(-scores, kind="stable")
-    ranked = np.pad(scores[order], (0, 1))
-    cuts = np.flatnonzero(ranked[:-1] > ranked[1:])  # Equal scores cannot be told apart.
-    if not len(cuts):
-        raise InputError("the model scores every pair 0; calibrate another model")
-    found, predicted = np.cumsum(labels[order])[cuts], cuts + 1
-    gain = 2 * found - predicted  # Right answers, beyond those of always answering no.
-    if precision is not None:
-        reached = np.flatnonzero(found >= precision * predicted)
-        if not len(reached):
-            raise InputError(
-                f"no threshold reaches a precision of {precision:g}; "
-                f"the best is {(found / predicted).max():.3f}, so lower --precision"
-            )
-        best, aim = reached[found[reached].argmax()], f"a precision of {precision:g}"
-    elif gain.max() > 2 * np.sqrt(predicted[gain.argmax()]):
-        best, aim = gain.argmax(), "the best accuracy"
-    else:
-        best, aim = (found / (predicted + labels.sum())).argmax(), "the best F1"
-    above, below = ranked[cuts[best] : cuts[best] + 2]
-    middle = (above + below) / 2
-    return float(middle if middle > below else above), aim

@@ -96,7 +96,9 @@ def refuse_overwrite(output: Path | None, *inputs: Path) -> None:
 
 
 @contextmanager
-def progress_bar(total: int, *, results_on_screen: bool) -> Iterator[Callable[[int], None]]:
+def progress_bar(
+    total: int, *, results_on_screen: bool, title: str = "Scoring"
+) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar, shown if standard error is a terminal of its own."""
     if results_on_screen or not sys.stderr.isatty():
         yield lambda _: None
@@ -107,5 +109,5 @@ def progress_bar(total: int, *, results_on_screen: bool) -> Iterator[Callable[[i
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Scoring", total=total)
+        task = bar.add_task(title, total=total)
         yield lambda done: bar.advance(task, done)
