@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations, pairwise, takewhile
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ _MAX_TITLE_ROWS = 20
 _CODE = re.compile(r"[\d\s:/.,+TZ-]+|(?=.*[\d@/])[A-Za-z\d_:/.@#%&=+-]+|https?://\S+")
 _NAME = re.compile(r"[^\W\d][\w.#-]{0,29}(?: \w{1,12})?")
 
-Table = Sequence[Sequence[str]]
+Sample = Sequence[Sequence[str]]
 
 
 class NoPairsError(InputError):
@@ -34,13 +34,13 @@ class Columns(NamedTuple):
     """The label column has a name that we do not know, and was chosen for its content."""
 
 
-def find_header(sample: Table, wanted: Sequence[str]) -> int | None:
+def find_header(
+    sample: Sample, wanted: Sequence[str], is_name: Callable[[str], bool]
+) -> int | None:
     """Return the position of the header among the first rows, if there is one."""
     asked = {names.fold(name) for name in wanted if not name.strip().isdigit()}
     for position, row in enumerate(sample[:_MAX_TITLE_ROWS]):
-        named = [
-            at for at, c in enumerate(row) if names.names_question(c) or names.fold(c) in asked
-        ]
+        named = [at for at, c in enumerate(row) if is_name(c) or names.fold(c) in asked]
         if len(named) >= 2 and not any(_may_be_pair(above, named) for above in sample[:position]):
             return position
     # With names we do not know, only rows too sparse for the table can be a title.
@@ -50,7 +50,7 @@ def find_header(sample: Table, wanted: Sequence[str]) -> int | None:
     return None
 
 
-def count_title_rows(sample: Table, lines: Sequence[int]) -> int:
+def count_title_rows(sample: Sample, lines: Sequence[int]) -> int:
     """Count the sparse rows that a blank line sets off from a table with no header."""
     count = _count_sparse_rows(sample)
     gaps = [after - before > 1 for before, after in pairwise(lines)]
@@ -58,7 +58,7 @@ def count_title_rows(sample: Table, lines: Sequence[int]) -> int:
     return count if count and gaps[count - 1 : count + 1] in ([True], [True, False]) else 0
 
 
-def _count_sparse_rows(sample: Table) -> int:
+def _count_sparse_rows(sample: Sample) -> int:
     """Count the rows at the top that are too short or too empty to belong to the table."""
     width = usual_width(sample)
 
@@ -68,7 +68,7 @@ def _count_sparse_rows(sample: Table) -> int:
     return len(list(takewhile(is_sparse, sample[:_MAX_TITLE_ROWS])))
 
 
-def usual_width(table: Table) -> int:
+def usual_width(table: Sample) -> int:
     """Return the number of cells that most rows have; of equally many, the first row's."""
     return Counter(map(len, table)).most_common(1)[0][0]
 
@@ -78,7 +78,7 @@ def _may_be_pair(row: Sequence[str], questions: list[int]) -> bool:
     return len(texts) >= 2 and any(_is_sentence(c) or parse_label(c) is not None for c in row)
 
 
-def _is_header(row: Sequence[str], body: Table) -> bool:
+def _is_header(row: Sequence[str], body: Sample) -> bool:
     """Judge a first row that does not name two questions in any way we know."""
     cells = [cell.strip() for cell in row if cell.strip()]
     if any(is_number(cell) for cell in cells):
@@ -102,11 +102,11 @@ def _is_header(row: Sequence[str], body: Table) -> bool:
     )
 
 
-def choose_columns(header: Sequence[str] | None, body: Table, wanted: Sequence[str]) -> Columns:
+def choose_columns(header: Sequence[str] | None, body: Sample, wanted: Sequence[str]) -> Columns:
     """Settle the columns from ``--columns``, else their names, else their content."""
     titles = list(header) if header else [""] * usual_width(body)
     if wanted:
-        chosen = [_look_up(name, titles) for name in wanted]
+        chosen = [look_up(name, titles) for name in wanted]
         if len(set(chosen)) != len(chosen) or len(chosen) not in (2, 3):
             raise InputError("--columns takes two or three different columns: A,B or A,B,LABEL")
         return Columns(chosen[0], chosen[1], chosen[2] if len(chosen) == 3 else None)
@@ -114,7 +114,7 @@ def choose_columns(header: Sequence[str] | None, body: Table, wanted: Sequence[s
     first, second = _question_columns(titles, values)
     others = [position for position in range(len(titles)) if position not in (first, second)]
     labels = [p for p in others if names.names_label(titles[p])] or [
-        p for p in others if not names.names_other(titles[p]) and _are_labels(values[p])
+        p for p in others if not names.names_other(titles[p]) and are_labels(values[p])
     ]
     if len(labels) > 1:  # In a very short file, row numbers look like labels.
         labels = [p for p in labels if titles[p] or p > 0 or not _counts_up(values[p])]
@@ -138,12 +138,12 @@ def _question_columns(titles: list[str], values: list[list[str]]) -> list[int]:
     texts = [
         p
         for p, title in enumerate(titles)
-        if not (names.names_other(title) or names.names_label(title)) and _are_texts(values[p])
+        if not (names.names_other(title) or names.names_label(title)) and are_texts(values[p])
     ]
     if len(texts) > 2:
-        texts = [p for p in texts if p in named or not _are_categories(values[p])] or texts
+        texts = [p for p in texts if p in named or not are_categories(values[p])] or texts
     elif len(titles) > 2:
-        texts = [p for p in texts if not (_repeat(values[p]) and _are_categories(values[p]))]
+        texts = [p for p in texts if not (_repeat(values[p]) and are_categories(values[p]))]
     if len(titles) == 2 and len(texts) == 1 and not values[1 - texts[0]]:
         texts = [0, 1]  # The other question is blank in every row seen so far.
     if len(texts) == 2:
@@ -162,7 +162,8 @@ def _in_named_order(pair: list[int], titles: list[str]) -> list[int]:
     return pair[::-1] if names.names_twins(titles[pair[1]], titles[pair[0]]) else pair
 
 
-def _look_up(name: str, titles: list[str]) -> int:
+def look_up(name: str, titles: list[str]) -> int:
+    """Return the position of a column that ``--columns`` gives by name or number."""
     found = [p for p, title in enumerate(titles) if title == name] or [
         p for p, title in enumerate(titles) if title and names.fold(title) == names.fold(name)
     ]
@@ -177,7 +178,7 @@ def _look_up(name: str, titles: list[str]) -> int:
     )
 
 
-def _values(body: Table, position: int) -> list[str]:
+def _values(body: Sample, position: int) -> list[str]:
     return [cell for row in body if position < len(row) and (cell := row[position].strip())]
 
 
@@ -190,7 +191,8 @@ def _is_sentence(cell: str) -> bool:
     return chinese > 4 or other > 2 or cell.rstrip().endswith(("?", "？", "吗", "呢"))
 
 
-def _are_texts(values: list[str]) -> bool:
+def are_texts(values: list[str]) -> bool:
+    """Tell whether a column holds words, and not numbers, labels or codes."""
     return bool(values) and _mostly(not (_is_value(c) or _CODE.fullmatch(c[:200])) for c in values)
 
 
@@ -198,7 +200,8 @@ def _repeat(values: list[str]) -> bool:
     return len(values) >= 10 and 2 * len(set(values)) <= len(values)
 
 
-def _are_categories(values: list[str]) -> bool:
+def are_categories(values: list[str]) -> bool:
+    """Tell whether a column's texts are mostly too short to be questions."""
     return 4 * sum(map(_is_sentence, values)) < len(values)
 
 
@@ -206,7 +209,8 @@ def _counts_up(values: list[str]) -> bool:
     return any(values == [str(start + n) for n in range(len(values))] for start in (0, 1))
 
 
-def _are_labels(values: list[str]) -> bool:
+def are_labels(values: list[str]) -> bool:
+    """Tell whether a column mostly holds labels, and does not number the rows."""
     if not values or (len(values) > 2 and _counts_up(values)):
         return False
     return _mostly(parse_label(cell) is not None for cell in values)

@@ -65,3 +65,18 @@ def filled_width(cells: list[Any]) -> int:
     while width and not as_text(cells[width - 1]).strip():
         width -= 1
     return width
+
+
+def cell_text(row: Row, position: int | None) -> str:
+    """Return a cell as text; empty if the row has no such cell."""
+    return "" if position is None or position >= len(row.cells) else as_text(row.cells[position])
+
+
+def longest_cell(row: Row) -> int:
+    """Return the length of a row's longest cell, refusing a row that is past a limit."""
+    if len(row.cells) > MAX_COLUMNS:
+        raise LineError(row.line, f"over the limit of {MAX_COLUMNS:,} columns; remove some")
+    longest = max(map(len, map(as_text, row.cells)), default=0)
+    if longest > MAX_CELL:
+        raise long_cell(row.line)
+    return longest

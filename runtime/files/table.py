@@ -1,0 +1,174 @@
+"""Opening a table of any format, and finding its header. What its columns mean is left open."""
+
+import gzip
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO, TypeVar
+
+from qmkit.errors import InputError
+from qmkit.files import names, source, workbook
+from qmkit.files.columns import NoPairsError, count_title_rows, find_header, usual_width
+from qmkit.files.delimited import read_delimited, sniff
+from qmkit.files.records import looks_like_json, read_records
+from qmkit.files.rows import (
+    SAMPLE_ROWS,
+    LineError,
+    Row,
+    as_text,
+    cell_text,
+    filled_width,
+    longest_cell,
+)
+
+T = TypeVar("T")
+
+
+class Table:
+    """The rows below a title and a header. Iterating reads them again.
+
+    Attributes:
+        header: The column names; empty if the file has none.
+        keys: The keys of JSON objects. Reading past the sample may add more.
+        sample: The first rows, as text.
+        notes: What a person should know about how the file was read.
+    """
+
+    def __init__(
+        self,
+        read: Callable[[], Iterator[Row]],
+        keys: dict[str, None],
+        wanted: Sequence[str],
+        is_name: Callable[[str], bool],
+    ) -> None:
+        """Take a function that yields the rows and, for JSON, the keys it gathers meanwhile."""
+        self._read = read
+        self.keys = keys
+        self.notes: list[str] = []
+        rows = []
+        for row in islice(read(), SAMPLE_ROWS):
+            longest_cell(row)
+            rows.append(row)
+        if not rows:
+            raise NoPairsError("there are no rows; expected two questions in each")
+        sample = [[as_text(cell) for cell in row.cells] for row in rows]
+        at = None if keys else find_header(sample, wanted, is_name)
+        self.header = list(keys) if at is None else sample[at]
+        titles = at or 0
+        if not self.header:
+            titles = count_title_rows(sample, [row.line for row in rows])
+        self._skip = titles + (at is not None)
+        if titles:
+            self.notes.append(f"skipped the title above line {rows[titles].line}")
+        self.sample = sample[self._skip :]
+        self._width = len(self.header) or usual_width(sample)
+        self._needed = filled_width(self.header) or self._width
+
+    def __iter__(self) -> Iterator[Row]:
+        return islice(self._read(), self._skip, None)
+
+    def check_width(self, row: Row) -> None:
+        """Refuse a row with too few or too many cells."""
+        count = len(row.cells)
+        too_many = count > self._width and filled_width(row.cells) > self._width
+        if not self.keys and (count < self._needed or too_many):
+            raise LineError(
+                row.line,
+                f"expected {self._needed} cells but found {count}, from "
+                f"{cell_text(row, 0)[:20]!r}; add the missing ones, quote a cell that holds a "
+                "separator, or remove the line if it is a title or a note",
+            )
+
+
+_MakeTable = Callable[[Callable[[], Iterator[Row]], dict[str, None]], Table]
+
+
+def split_columns(columns: str | None) -> list[str]:
+    """Return the names or numbers that ``--columns`` lists."""
+    return columns.replace("，", ",").split(",") if columns else []
+
+
+@contextmanager
+def open_table(
+    path: Path,
+    interpret: Callable[[Table], T],
+    *,
+    wanted: Sequence[str] = (),
+    is_name: Callable[[str], bool] = names.names_question,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Iterator[T]:
+    """Yield what ``interpret`` makes of a file of any format. ``-`` is standard input.
+
+    A header is known by two names that are ``wanted`` or pass ``is_name``. ``interpret`` raises
+    ``NoPairsError`` to pass over a sheet. Notes on the sheet and encoding are added after it ran.
+
+    Raises:
+        InputError: The file cannot be read, or can be read in more than one way.
+    """
+    make = partial(Table, wanted=wanted, is_name=is_name)
+    with ExitStack() as stack:
+        name = "standard input" if str(path) == "-" else path
+        try:
+            stream = stack.enter_context(source.open_bytes(path))
+            if source.starts_with(stream, *workbook.SIGNATURES):
+                result = _from_workbook(stream, sheet, make, interpret)
+            else:
+                encoding = encoding or source.detect_encoding(stream)
+                result = _from_text(stream, encoding, make, interpret)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"{name}: damaged gzip file ({error}); copy it again") from error
+        yield result
+
+
+def _from_text(
+    stream: IO[bytes], encoding: str, make: _MakeTable, interpret: Callable[[Table], T]
+) -> T:
+    keys: dict[str, None] = {}
+    with source.open_text(stream, encoding) as text:
+        is_json = looks_like_json(text.read(4096))
+    with source.open_text(stream, encoding) as text:
+        dialect = None if is_json else sniff(list(islice(source.read_lines(text), SAMPLE_ROWS)))
+
+    def read() -> Iterator[Row]:
+        with source.open_text(stream, encoding) as text:
+            if dialect:
+                yield from read_delimited(source.read_lines(text), dialect)
+            else:
+                yield from read_records(text, keys)
+
+    table = make(read, keys)
+    result = interpret(table)
+    if not encoding.lower().startswith("utf"):
+        table.notes.append(f"read as {encoding} (--encoding sets another)")
+    return result
+
+
+def _from_workbook(
+    stream: IO[bytes], name: str | None, make: _MakeTable, interpret: Callable[[Table], T]
+) -> T:
+    sheets = [sheet for sheet in workbook.open_sheets(stream, name) if sheet.start]
+    if len(sheets) == 1:
+        return interpret(make(partial(workbook.read_sheet, sheets[0]), {}))
+    found: dict[str, T | InputError] = {}
+    for sheet in sheets:
+        try:
+            table = make(partial(workbook.read_sheet, sheet), {})
+            found[sheet.name] = interpret(table)
+            table.notes.append(f"read sheet {sheet.name!r} (--sheet sets another)")
+        except NoPairsError:
+            continue
+        except InputError as error:  # A sheet with a fault may still be the one that was meant.
+            found[sheet.name] = error
+    if len(found) != 1:
+        listed = list(found) or [sheet.name for sheet in sheets]
+        raise InputError(f"cannot tell which of the sheets {listed} has the pairs; use --sheet")
+    [result] = found.values()
+    if isinstance(result, InputError):
+        raise result
+    return result
