@@ -9,10 +9,9 @@ from typing import NamedTuple
 from qmkit.errors import InputError
 from qmkit.files import names
 from qmkit.files.labels import parse_label
-from qmkit.files.rows import is_number
+from qmkit.files.rows import MAX_TITLE_ROWS, is_number
 from qmkit.text.language import count_words
 
-_MAX_TITLE_ROWS = 20
 # Numbers, dates, ids, links and addresses.
 _CODE = re.compile(r"[\d\s:/.,+TZ-]+|(?=.*[\d@/])[A-Za-z\d_:/.@#%&=+-]+|https?://\S+")
 _NAME = re.compile(r"[^\W\d][\w.#-]{0,29}(?: \w{1,12})?")
@@ -39,13 +38,13 @@ def find_header(
 ) -> int | None:
     """Return the position of the header among the first rows, if there is one."""
     asked = {names.fold(name) for name in wanted if not name.strip().isdigit()}
-    for position, row in enumerate(sample[:_MAX_TITLE_ROWS]):
+    for position, row in enumerate(sample[:MAX_TITLE_ROWS]):
         named = [at for at, c in enumerate(row) if is_name(c) or names.fold(c) in asked]
         if len(named) >= 2 and not any(_may_be_pair(above, named) for above in sample[:position]):
             return position
     # With names we do not know, only rows too sparse for the table can be a title.
     first = _count_sparse_rows(sample)
-    if first < min(len(sample), _MAX_TITLE_ROWS) and _is_header(sample[first], sample[first + 1 :]):
+    if first < min(len(sample), MAX_TITLE_ROWS) and _is_header(sample[first], sample[first + 1 :]):
         return first
     return None
 
@@ -65,7 +64,7 @@ def _count_sparse_rows(sample: Sample) -> int:
     def is_sparse(row: Sequence[str]) -> bool:
         return len(row) < width or sum(bool(cell.strip()) for cell in row) < 2
 
-    return len(list(takewhile(is_sparse, sample[:_MAX_TITLE_ROWS])))
+    return len(list(takewhile(is_sparse, sample[:MAX_TITLE_ROWS])))
 
 
 def usual_width(table: Sample) -> int:

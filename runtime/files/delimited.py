@@ -6,8 +6,17 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
-from qmkit.files.rows import MAX_COLUMNS, MAX_LINE, LineError, Row, is_number, long_cell
+from qmkit.files.rows import (
+    MAX_COLUMNS,
+    MAX_LINE,
+    MAX_TITLE_ROWS,
+    LineError,
+    Row,
+    is_number,
+    long_cell,
+)
 
 _QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
 _CELL = re.compile(_QUOTED.pattern + r"(?=[\t\r\n]|\Z)")
@@ -30,16 +39,22 @@ class Dialect:
     """The file is our own output, in which no cell starts with a bare quote."""
 
 
-def sniff(lines: list[str]) -> Dialect:
-    """Work out the dialect from the first lines of a file."""
+def sniff(lines: list[str], is_name: Callable[[str], bool] | None = None) -> Dialect:
+    """Work out the dialect from the first lines of a file.
+
+    Rows that differ in length say little about their separator. For those, ``is_name`` tells
+    the names of a header, which then decides.
+    """
     lines = [line for line in lines if line.strip()] or [""]
     tabbed = [line.rstrip("\r\n").split("\t") for line in lines if "\t" in line]
-    rivals = [_rate_csv(lines, separator) for separator in ",;|"]
+    named, width = _split_header(lines, is_name) if is_name else ("", 0)
+    rivals = [_rate_csv(lines, separator) for separator in named.strip() or ",;|"]
     share, dialect = max(rivals, key=lambda rival: (rival[0], rival[1].width))
     # Questions hold commas all the time and tabs hardly ever, so tabs get the benefit of doubt.
     first_is_tabbed = "\t" in lines[0]
     opens_as_tsv = first_is_tabbed and dialect.separator not in lines[0]
-    if not opens_as_tsv and len(tabbed) / len(lines) <= min(share, 0.5 if first_is_tabbed else 1):
+    few_tabs = len(tabbed) / len(lines) <= min(share, 0.5 if first_is_tabbed else 1)
+    if named != "\t" and (named or (few_tabs and not opens_as_tsv)):
         return dialect
     texts = [cell for cells in tabbed for cell in cells if not _is_bare(cell)]
     widths = Counter(len(cells) for cells in tabbed if '"' not in "".join(cells))
@@ -48,11 +63,20 @@ def sniff(lines: list[str]) -> Dialect:
     scored = tabbed[0][-2:] == ["score", "match"]
     return Dialect(
         "\t",
-        width=widths.most_common(1)[0][0] if widths and not scored else len(tabbed[0]),
+        width=max(width, widths.most_common(1)[0][0] if widths and not scored else len(tabbed[0])),
         all_quoted=all(cell.startswith('"') or cell.endswith('"') for cell in texts),
         quoted_for='"\t\r\n' + "," * commas_quoted,
         scored=scored,
     )
+
+
+def _split_header(lines: list[str], is_name: Callable[[str], bool]) -> tuple[str, int]:
+    """Return the separator and the width of the first line that has two names, if any has."""
+    for line, separator in product(lines[:MAX_TITLE_ROWS], "\t,;|"):
+        cells = line.split(separator, MAX_COLUMNS)
+        if sum(is_name(cell.strip().strip('"')) for cell in cells) >= 2:
+            return separator, len(cells)
+    return "", 0
 
 
 def _is_bare(cell: str) -> bool:

@@ -12,6 +12,7 @@ MAX_LINE = 2_000_000
 MAX_JSON_DEPTH = 32
 MAX_JSON_VALUE = 32_000_000
 MAX_WORKBOOK_BYTES = 512_000_000
+MAX_TITLE_ROWS = 20
 
 SAMPLE_ROWS = 200
 """How many rows the layout of a file is worked out from."""

@@ -97,19 +97,20 @@ def open_table(
     interpret: Callable[[Table], T],
     *,
     wanted: Sequence[str] = (),
-    is_name: Callable[[str], bool] = names.names_question,
+    is_name: Callable[[str], bool] | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Iterator[T]:
     """Yield what ``interpret`` makes of a file of any format. ``-`` is standard input.
 
-    A header is known by two names that are ``wanted`` or pass ``is_name``. ``interpret`` raises
-    ``NoPairsError`` to pass over a sheet. Notes on the sheet and encoding are added after it ran.
+    A header is known by two names that are ``wanted`` or name questions. ``is_name`` replaces
+    the second test, and lets such a header settle the separator too. ``interpret`` raises
+    ``NoPairsError`` to pass over a sheet. The notes on sheet and encoding are added after it ran.
 
     Raises:
         InputError: The file cannot be read, or can be read in more than one way.
     """
-    make = partial(Table, wanted=wanted, is_name=is_name)
+    make = partial(Table, wanted=wanted, is_name=is_name or names.names_question)
     with ExitStack() as stack:
         name = "standard input" if str(path) == "-" else path
         try:
@@ -118,7 +119,7 @@ def open_table(
                 result = _from_workbook(stream, sheet, make, interpret)
             else:
                 encoding = encoding or source.detect_encoding(stream)
-                result = _from_text(stream, encoding, make, interpret)
+                result = _from_text(stream, encoding, is_name, make, interpret)
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -127,13 +128,18 @@ def open_table(
 
 
 def _from_text(
-    stream: IO[bytes], encoding: str, make: _MakeTable, interpret: Callable[[Table], T]
+    stream: IO[bytes],
+    encoding: str,
+    is_name: Callable[[str], bool] | None,
+    make: _MakeTable,
+    interpret: Callable[[Table], T],
 ) -> T:
     keys: dict[str, None] = {}
     with source.open_text(stream, encoding) as text:
         is_json = looks_like_json(text.read(4096))
     with source.open_text(stream, encoding) as text:
-        dialect = None if is_json else sniff(list(islice(source.read_lines(text), SAMPLE_ROWS)))
+        lines = islice(source.read_lines(text), SAMPLE_ROWS)
+        dialect = None if is_json else sniff(list(lines), is_name)
 
     def read() -> Iterator[Row]:
         with source.open_text(stream, encoding) as text:

@@ -1,16 +1,29 @@
 """Reading a training file: labelled pairs, or groups of wordings that mean the same."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from qmkit.errors import InputError
-from qmkit.files.pairs import open_pairs
-from qmkit.text.rules import Normalizer
+from qmkit.files.groups import GroupReader
+from qmkit.files.layout import KEY_MARK, NO_LABELS, find_labelled, find_layout, no_groups
+from qmkit.files.pairs import PairFile
+from qmkit.files.roles import Role, Survey, is_familiar
+from qmkit.files.rows import as_text, longest_cell
+from qmkit.files.table import Table, open_table, split_columns
+from qmkit.files.wordings import is_empty
 
 
 @dataclass(frozen=True, slots=True)
 class TrainingFile:
-    """What a training file holds: either pairs and their labels, or groups."""
+    """What a training file holds: either pairs and their labels, or groups.
+
+    Attributes:
+        pairs: Labelled pairs, with their text as read, in the file's order.
+        labels: Whether each pair is a match.
+        groups: Wordings that mean the same, the standard question first.
+        notes: How the file was read, and how many rows were left out.
+    """
 
     pairs: list[tuple[str, str]]
     labels: list[bool]
@@ -26,22 +39,85 @@ def read_training(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> TrainingFile:
-    """Read a training file of any supported format. ``-`` is standard input."""
-    with open_pairs(path, columns=columns, encoding=encoding, sheet=sheet) as file:
-        labelled = file.columns.label is not None
-        if not (labelled or groups):
-            raise InputError(
-                f"{path}: the pairs have no labels; add a label column, name it with "
-                "--columns A,B,LABEL, or use --groups if every row holds wordings of one question"
-            )
-        rows = [
-            row
-            for row in file
-            if all(map(Normalizer().apply, row.pair)) and not (labelled and row.label is None)
-        ]
-        notes = [file.describe()]
-        if len(rows) < len(file):
-            notes.append(f"left out {len(file) - len(rows):,} rows with an empty question or label")
-    if all(row.label != 0 for row in rows):
-        return TrainingFile([], [], [list(row.pair) for row in rows], notes)
-    return TrainingFile([row.pair for row in rows], [bool(row.label) for row in rows], [], notes)
+    """Read a training file of any supported format and layout. ``-`` is standard input.
+
+    ``groups`` vouches that a file without labels holds wordings that mean the same. It never
+    overrules labels.
+
+    Raises:
+        InputError: The file cannot be read, or can be read in more than one way.
+    """
+    wanted = split_columns(columns)
+    with open_table(
+        path,
+        partial(_interpret, wanted=wanted, groups=groups),
+        wanted=[name.removeprefix(KEY_MARK) for name in wanted],
+        is_name=is_familiar,
+        encoding=encoding,
+        sheet=sheet,
+    ) as file:
+        return file
+
+
+def _interpret(table: Table, wanted: list[str], groups: bool) -> TrainingFile:
+    if columns := find_labelled(table, wanted, groups):
+        file = PairFile(table, columns)
+        labelled = [(row.pair, bool(row.label)) for row in file if row.label is not None]
+        if labelled:
+            kept = [(pair, label) for pair, label in labelled if not any(map(is_empty, pair))]
+            table.notes[:] = [file.describe()]
+            _note_left_out(table, len(file) - len(labelled), "a blank label")
+            _note_left_out(table, len(labelled) - len(kept), "an empty question")
+            return _from_pairs(kept, table.notes)
+        if not groups:
+            raise InputError(NO_LABELS)
+    return _read_unlabelled(table, wanted, groups)
+
+
+def _read_unlabelled(table: Table, wanted: list[str], groups: bool) -> TrainingFile:
+    # Files that were pasted together repeat their header.
+    rows = [row for row in table if longest_cell(row) and row.cells != table.header]
+    cells = (list(map(as_text, row.cells)) for row in rows)
+    survey = Survey(list(table.keys or table.header), cells)
+    layout = find_layout(table, survey, wanted, groups)
+    reader = GroupReader(table, rows, survey, layout)
+    used = layout.wordings + layout.negatives
+    source = f"column{'s' * (len(used) > 1)} {survey.listed(used)}"
+    if layout.negatives:
+        pairs = list(reader.triplets())
+        table.notes.insert(0, f"{len(pairs):,} pairs from the triplets in {source}")
+        file = _from_pairs(pairs, table.notes)
+    else:
+        found = reader.groups()
+        several = sum(len(group) > 1 for group in found)
+        if layout.key is not None:
+            source += f", grouped by column {survey.listed([layout.key])}"
+        # Without names to go by, a list of questions with a few commas would pass for groups.
+        unnamed = layout.key is None and not (wanted or any(survey.titles))
+        if (len(used) == 1 and not several) or (unnamed and 2 * several < len(found)):
+            raise no_groups(survey, used[0])
+        total = sum(map(len, found))
+        table.notes.insert(0, f"{total:,} wordings in {len(found):,} groups, from {source}")
+        file = TrainingFile([], [], found, table.notes)
+    unread = set(survey.having(Role.STANDARD, Role.QUESTION, Role.TEXT)) - {*used, layout.key}
+    if unread and not wanted:
+        table.notes.append(f"did not read {survey.listed(sorted(unread))} (--columns can add it)")
+    table.notes.extend(reader.notes())
+    _note_left_out(
+        table, reader.left_out, "an empty question" + " or no group" * (layout.key is not None)
+    )
+    return file
+
+
+def _from_pairs(labelled: list[tuple[tuple[str, str], bool]], notes: list[str]) -> TrainingFile:
+    pairs, labels = [pair for pair, _ in labelled], [label for _, label in labelled]
+    if not all(labels):
+        return TrainingFile(pairs, labels, [], notes)
+    if pairs:
+        notes.append("every pair is a match")
+    return TrainingFile([], [], [list(pair) for pair in pairs], notes)
+
+
+def _note_left_out(table: Table, count: int, reason: str) -> None:
+    if count:
+        table.notes.append(f"left out {count:,} of the rows, which had {reason}")
