@@ -8,13 +8,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, Literal, NoReturn
 
 import typer
 
 from qmkit.errors import InputError, QmError
 
 log = logging.getLogger("qmkit")
+
+
+def _probability(value: float | None) -> float | None:
+    if value is not None and not 0 <= value <= 1:  # Typer's own range lets NaN through.
+        raise typer.BadParameter(f"give a probability from 0 to 1, not {value}")
+    return value
+
 
 ColumnsOption = Annotated[
     str | None,
@@ -24,6 +31,29 @@ EncodingOption = Annotated[
     str | None, typer.Option(metavar="E", help="The file's encoding.  [default: detected]")
 ]
 SheetOption = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
+PairsArgument = Annotated[
+    Path, typer.Argument(help="TSV, CSV, JSON, JSON Lines or xlsx; - is standard input.")
+]
+ModelOption = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        "-m",
+        help="A model folder, or 'default'.  [default: $QM_MODEL, ./qm-model, default]",
+    ),
+]
+ThresholdOption = Annotated[
+    float | None,
+    typer.Option(
+        metavar="T",
+        callback=_probability,
+        help="The lowest score of a match.  [default: the model's]",
+    ),
+]
+DeviceOption = Literal["auto", "cpu", "cuda"]
+ThreadsOption = Annotated[
+    int | None, typer.Option(min=1, help="CPU cores to use.  [default: all allowed]")
+]
 
 
 class _Lines(logging.Handler):

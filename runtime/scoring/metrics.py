@@ -23,21 +23,39 @@ class Confusion:
         self.predicted += int(predictions.sum())
         self.found += int((labels & predictions).sum())
 
-    def __str__(self) -> str:
-        wrong = self.matches + self.predicted - 2 * self.found
-        shares = {
-            "accuracy": (self.pairs - wrong, self.pairs),
+    @property
+    def false_matches(self) -> int:
+        """Non-matches that were predicted to match."""
+        return self.predicted - self.found
+
+    @property
+    def missed(self) -> int:
+        """Matches that were not predicted."""
+        return self.matches - self.found
+
+    def shares(self) -> dict[str, tuple[int, int]]:
+        """Return each figure as a part and its whole. With a whole of 0 it is undefined."""
+        return {
+            "accuracy": (self.pairs - self.false_matches - self.missed, self.pairs),
             "F1": (2 * self.found, self.matches + self.predicted),
             "precision": (self.found, self.predicted),
             "recall": (self.found, self.matches),
         }
-        figures = (f"{name} {part / max(whole, 1):.4f}" for name, (part, whole) in shares.items())
+
+    def __str__(self) -> str:
+        shares = self.shares().items()
+        figures = (f"{name} {part / max(whole, 1):.4f}" for name, (part, whole) in shares)
         return f"{', '.join(figures)} on {self.pairs:,} labelled pairs"
+
+
+def placements(scores: NDArray[np.float32], others: NDArray[np.float32]) -> NDArray[np.float64]:
+    """Return the share of ``others`` below each score, from the lowest. A tie counts as half."""
+    scores, others = np.sort(scores), np.sort(others)
+    below = np.searchsorted(others, scores, "left")
+    up_to = np.searchsorted(others, scores, "right")
+    return (below + up_to) / (2 * len(others))
 
 
 def auc(scores: NDArray[np.float32], labels: NDArray[np.bool_]) -> float:
     """Return the chance that a match outscores a non-match. There must be some of each."""
-    others = np.sort(scores[~labels])
-    below = np.searchsorted(others, scores[labels], "left")
-    up_to = np.searchsorted(others, scores[labels], "right")
-    return float((below + up_to).mean() / (2 * len(others)))
+    return float(placements(scores[labels], scores[~labels]).mean())

@@ -33,7 +33,7 @@ def sweep(scores: NDArray[np.float32], labels: NDArray[np.bool_]) -> Sweep:
     order = np.argsort(-scores)
     ranked = scores[order]
     cuts = np.flatnonzero(np.append(ranked[:-1] > ranked[1:], True))
-    return Sweep(ranked[cuts], cuts + 1, np.cumsum(labels[order])[cuts])
+    return Sweep(ranked[cuts], cuts + 1, np.cumsum(labels[order], dtype=np.intp)[cuts])
 
 
 def fit_threshold(
