@@ -39,7 +39,8 @@ class GroupReader:
         for number, head, row in self._under_heads():
             standard = [] if keyed else self._wordings(head, self._lead, "")
             about = "".join(standard[:1])
-            variants = [text for at in self._variants for text in self._wordings(row, at, about)]
+            columns = [at for at in self._variants if at < len(row.cells)]
+            variants = [text for at in columns for text in self._wordings(row, at, about)]
             name = cell_text(head, self._lead).strip()
             lacks_lead = name in ("", _UNCLUSTERED) if keyed else not standard
             if lacks_lead or not (variants or (row is head and not keyed and not self._single)):
@@ -67,6 +68,8 @@ class GroupReader:
         if self._continued:
             lead = self._survey.listed([self._lead])
             yield f"{self._continued:,} of the rows left {lead} blank, and joined the row above"
+        if self._splitter.parted:
+            yield f"split {self._splitter.parted:,} of the cells into several wordings"
         if self._splitter.kept:
             yield (
                 f"{self._splitter.kept:,} of the cells held a | or ; that was kept as text "
@@ -79,7 +82,7 @@ class GroupReader:
         return read_wordings(row, at)
 
     def _under_heads(self) -> Iterator[tuple[int, Row, Row]]:
-        """Yield each row after the row that starts its group (often itself) and its number."""
+        """Yield each row after its head, the row that starts its group, and the head's number."""
         merged = self._may_be_merged()
         own = self._survey.having(Role.ANSWER, Role.KEY)
         head = None
@@ -110,7 +113,7 @@ class GroupReader:
 
     def _check_width(self, row: Row) -> None:
         """Let a row stop early or run on only where what varies is the number of variants."""
-        header = self._table.header
-        runs_on = any(self._survey.titles) and filled_width(row.cells) > len(header)
-        if self._single or (runs_on and self._survey.roles[len(header)] is not Role.VARIANT):
+        width = filled_width(row.cells)
+        runs_on = width > len(self._table.header) and any(self._survey.titles)
+        if self._single or (runs_on and self._survey.roles[width - 1] is not Role.VARIANT):
             self._table.check_width(row)

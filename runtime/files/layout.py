@@ -7,9 +7,17 @@ from typing import NamedTuple
 
 from qmkit.errors import InputError
 from qmkit.files import names
-from qmkit.files.columns import Columns, NoPairsError, choose_columns, look_up
+from qmkit.files.columns import (
+    Columns,
+    NoPairsError,
+    are_categories,
+    are_texts,
+    choose_columns,
+    look_up,
+)
 from qmkit.files.labels import parse_label
-from qmkit.files.roles import Role, Survey
+from qmkit.files.roles import Role, Survey, is_familiar
+from qmkit.files.rows import SAMPLE_ROWS
 from qmkit.files.table import Table
 
 KEY_MARK = "key="
@@ -60,14 +68,22 @@ def find_labelled(table: Table, wanted: Sequence[str], groups: bool) -> Columns 
 
 def find_layout(table: Table, survey: Survey, wanted: Sequence[str], groups: bool) -> Layout:
     """Settle the columns from ``--columns``, else their names, else their content."""
+    if table.keys and not (
+        wanted or any(map(is_familiar, table.keys)) or are_categories(survey.titles)
+    ):
+        raise InputError(
+            "the JSON has questions as its keys; write a record for each, as in "
+            '{"question": …, "variants": […]}'
+        )
     layout = _asked(table, survey, wanted) if wanted else _found(survey)
     wordings, key, negatives = layout
     for at in survey.having(Role.LABEL):
         of_pairs = len(wordings) > 1 or (key not in (at, None) and _is_binary(survey, at))
         if of_pairs and at != key and _may_hold_non_matches(survey, at, bool(wanted)):
+            fix = "rename it" if wanted else "name the wordings with --groups --columns A,B,…"
             raise InputError(
-                f"column {survey.listed([at])} could hold labels; name the pair with --columns "
-                "A,B,LABEL, or if it does not, rename it and use --groups --columns A,B,…"
+                f"column {survey.listed([at])} could hold labels; use --columns A,B,LABEL, "
+                f"or if it does not, {fix}"
             )
     if negatives and (key is not None or len(wordings) < 2):
         raise InputError("negatives need a question and a match; name all three with --columns")
@@ -104,21 +120,27 @@ def _says_match(survey: Survey, columns: list[int]) -> bool:
     """Tell whether the names are those of one question and of what does or does not match it."""
     roles = [survey.roles[at] for at in columns]
     leads = sum(role not in (*_MATCHES, Role.NEGATIVE) for role in roles)
-    return len(roles) > leads and (leads == 1 or Role.NEGATIVE in roles)
+    return len(roles) > leads and (
+        Role.NEGATIVE in roles or (leads == 1 and Role.TEXT not in roles)
+    )
 
 
 def _asked(table: Table, survey: Survey, wanted: Sequence[str]) -> Layout:
     chosen = [look_up(name.removeprefix(KEY_MARK), _titles(table, survey)) for name in wanted]
-    keys = [at for at, name in zip(chosen, wanted, strict=True) if name.startswith(KEY_MARK)] or [
-        at for at in chosen if survey.roles[at] in (Role.KEY, Role.LABEL, Role.OTHER)
-    ]
+    marked = [at for at, name in zip(chosen, wanted, strict=True) if name.startswith(KEY_MARK)]
+    keys = marked or [at for at in chosen if _cannot_be_wordings(survey, at)]
     negatives = [at for at in chosen if survey.roles[at] is Role.NEGATIVE]
     wordings = [at for at in chosen if at not in keys + negatives]
     if len(set(chosen)) < len(chosen) or len(keys) > 1 or not wordings:
         raise InputError(
             f"--columns takes different columns: A,B,LABEL, wordings A,B,…, or {KEY_MARK}GROUP,A"
         )
-    if keys and not any(name.startswith(KEY_MARK) for name in wanted):
+    if keys and not marked:
+        if len(wordings) > 1:
+            raise InputError(
+                f"column {survey.listed(keys)} does not hold wordings; drop it from --columns, "
+                f"or write {KEY_MARK}{survey.name(keys[0])} if it says which rows mean the same"
+            )
         _check_key(survey, keys, wordings)
     return Layout(wordings, keys[0] if keys else None, negatives)
 
@@ -126,9 +148,12 @@ def _asked(table: Table, survey: Survey, wanted: Sequence[str]) -> Layout:
 def _found(survey: Survey) -> Layout:
     keys = survey.having(Role.KEY)
     wordings = survey.having(*_LEADS, *_MATCHES)
-    if len(wordings) < (1 if keys else 2):
-        wordings = survey.having(*_LEADS, Role.TEXT, *_MATCHES)
-        if len(wordings) > 2 and any(survey.titles[at] for at in survey.having(Role.TEXT)):
+    if not (wordings if keys else len(wordings) > 1 and survey.having(*_LEADS)):
+        # Familiar names do not make a layout, so other text columns must be part of it.
+        leads = survey.having(*_LEADS, Role.TEXT)
+        wordings = leads + survey.having(*_MATCHES)
+        unfamiliar = any(survey.titles[at] for at in survey.having(Role.TEXT))
+        if unfamiliar and len(leads) > 1 and len(wordings) > 2:
             raise InputError(
                 f"columns {survey.listed(wordings)} could all be questions; name them with "
                 "--columns A,B,LABEL, or with --groups --columns A,B,… if they mean the same"
@@ -176,6 +201,12 @@ def _check_key(survey: Survey, keys: list[int], wordings: list[int]) -> None:
             f"column {survey.listed(keys[:1])} holds labels, but there is one question to a row; "
             f"add the second, or use {fix} if the values name groups"
         )
+
+
+def _cannot_be_wordings(survey: Survey, at: int) -> bool:
+    values = survey.values[at][:SAMPLE_ROWS]
+    named = survey.roles[at] in (Role.KEY, Role.LABEL, Role.OTHER)
+    return bool(values) and (named or not are_texts(values))
 
 
 def _may_be_key(survey: Survey, at: int) -> bool:

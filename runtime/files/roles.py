@@ -36,11 +36,12 @@ _NAMES = {
     Role.POSITIVE: rf"pos(?:itives?)?{_ASKED}?|正例|正样本",
     Role.NEGATIVE: rf"(?:hard)?neg(?:atives?)?{_ASKED}?|负例|负样本|不相似{_ASKED}",
     Role.QUESTION: rf"{_ASKED}|utterance|example|phrase|语料",
-    Role.ANSWER: r"(?:standard|faq)?(?:answers?|responses?|reply|solution)(?:text)?"
+    Role.ANSWER: r"(?:standard|faq)?(?:ans|answers?|responses?|reply|solution)(?:text)?"
     r"|(?:标准|问题)?(?:答案?|回答|回复|答复|解答)(?:内容)?",
     Role.KEY: r"(?:intent|group|cluster|意图|分?组|簇)(?:id|name|label|名称?|编?号)?"
     r"|faqid|label(?:name|text)|标准问题?(?:id|编号)",
     Role.LABEL: r"score|match|similarity|相似度|分数",
+    Role.OTHER: r"tags?|keywords?|关键[词字]",
 }
 # A name may be numbered, and followed by advice in brackets: 相似问2（选填）.
 _PATTERNS = {
@@ -90,11 +91,16 @@ class Survey:
         samples = [values[:SAMPLE_ROWS] for values in self.values]
         has_sentences = not all(are_categories(sample) for sample in samples if sample)
         self.roles: list[Role] = []
+        folded = set(map(names.fold, self.titles))
+        among_variants = False
         for title, sample in zip(self.titles, samples, strict=True):
             role = _role(title, sample, has_sentences)
-            if not title and self.roles[-1:] == [Role.VARIANT] and role is not Role.LABEL:
-                # Only the first column of variants needs a name.
-                role = Role.VARIANT if not sample or are_texts(sample) else role
+            if names.fold(title) == "a" and "q" in folded:
+                role = Role.ANSWER
+            elif title:
+                among_variants = role is Role.VARIANT
+            elif among_variants and are_texts(sample):
+                role = Role.VARIANT  # Only the first column of variants needs a name.
             self.roles.append(role)
 
     def having(self, *roles: Role) -> list[int]:

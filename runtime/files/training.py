@@ -9,7 +9,7 @@ from qmkit.files.groups import GroupReader
 from qmkit.files.layout import KEY_MARK, NO_LABELS, find_labelled, find_layout, no_groups
 from qmkit.files.pairs import PairFile
 from qmkit.files.roles import Role, Survey, is_familiar
-from qmkit.files.rows import as_text, longest_cell
+from qmkit.files.rows import Row, as_text, cell_text, filled_width, longest_cell
 from qmkit.files.table import Table, open_table, split_columns
 from qmkit.files.wordings import is_empty
 
@@ -75,8 +75,10 @@ def _interpret(table: Table, wanted: list[str], groups: bool) -> TrainingFile:
 
 
 def _read_unlabelled(table: Table, wanted: list[str], groups: bool) -> TrainingFile:
+    filled = [row for row in table if longest_cell(row)]
     # Files that were pasted together repeat their header.
-    rows = [row for row in table if longest_cell(row) and row.cells != table.header]
+    rows = [row for row in filled if row.cells != table.header and not _is_remark(row)]
+    _note_left_out(table, len(filled) - len(rows), "a remark or the header again")
     cells = (list(map(as_text, row.cells)) for row in rows)
     survey = Survey(list(table.keys or table.header), cells)
     layout = find_layout(table, survey, wanted, groups)
@@ -107,6 +109,11 @@ def _read_unlabelled(table: Table, wanted: list[str], groups: bool) -> TrainingF
         table, reader.left_out, "an empty question" + " or no group" * (layout.key is not None)
     )
     return file
+
+
+def _is_remark(row: Row) -> bool:
+    """Tell a comment or a code fence, which would pass for a question with no variants."""
+    return filled_width(row.cells) == 1 and cell_text(row, 0).startswith(("# ", "```"))
 
 
 def _from_pairs(labelled: list[tuple[tuple[str, str], bool]], notes: list[str]) -> TrainingFile:

@@ -32,6 +32,7 @@ class Splitter:
     """Splits the cells of a column of variants.
 
     Attributes:
+        parted: The number of cells so far that were split.
         kept: The number of cells so far that were left whole though they might hold several.
     """
 
@@ -41,7 +42,7 @@ class Splitter:
             len(_BAR.findall(cell)) for cell in cells if not any(m.search(cell) for m in _MARKS)
         ]
         self._bars = sum(bars) >= min(2, len(cells)) and 10 * sum(map(bool, bars)) >= len(cells)
-        self.kept = 0
+        self.parted = self.kept = 0
 
     def split(self, row: Row, position: int, standard: str) -> list[str]:
         """Return the variants in a cell. A mark that their standard question holds is text."""
@@ -58,6 +59,7 @@ class Splitter:
             if not mark.search(standard):
                 texts = [part for whole in texts for part in mark.split(whole)]
         if len(texts) > 1:
+            self.parted += 1
             return [part.strip() for part in texts if not is_empty(part)]
         self.kept += bool(_DOUBTFUL.search(text))
         return texts

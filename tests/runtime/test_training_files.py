@@ -69,6 +69,11 @@ def test_labels_count_under_any_names(header):
     assert rows_of(tsv([header, *ROWS]), groups=True, columns=",".join(header)) == ROWS
 
 
+def test_a_trailing_separator_is_no_column_of_variants():
+    rows = [("label", "标准问", "相似问"), *((y, a, b) for a, b, y in ROWS)]
+    assert rows_of(tsv(rows, "\t\n")) == ROWS
+
+
 def test_rows_left_out_are_counted():
     file = read(tsv([HEADER, *ROWS, ("\u200b", "b", 1), ("a", " ", 0), ("a", "b", "")]))
     assert file.labels == [True, False, False]
@@ -141,6 +146,9 @@ NAMED = {
     ),
 }
 UNNAMED = {
+    "remarks": f"```tsv\n# Exported today\n{tsv(GROUPS)}```\n",
+    "tags": json.dumps([{"tag": f"topic {n}", "patterns": g} for n, g in enumerate(GROUPS)]),
+    "unfamiliar standard": tsv([("headline", "variant1", "variant2"), *GROUPS]),
     "ragged": tsv(GROUPS),
     "numbered": tsv((f"faq_{n}", *group) for n, group in enumerate(GROUPS)),
     "key first": tsv(INTENTS),
@@ -259,6 +267,7 @@ WIDE = [GROUPS[0], GROUPS[2][:3], GROUPS[2][1:]]
 TEXTS = [(text,) for _, text in KEYED]
 AMBIGUOUS = {
     "answers": (tsv([("question", "answer"), *MATCHES]), "an answer is not a match"),
+    "q and a": (tsv([("Q", "A"), *MATCHES]), "an answer is not a match"),
     "labelled answers": (tsv([("问题", "答案", "label"), *ROWS]), "one question to a row"),
     "faq": (
         tsv([("faq_id", "question", "answer"), *((n, *p) for n, p in enumerate(GROUPS[1:2] * 3))]),
@@ -291,6 +300,7 @@ AMBIGUOUS = {
         quoted(joined([GROUPS[2]] * 3, "|")),
         "what separates the wordings; add a header",
     ),
+    "questions as keys": (json.dumps({s: v for s, *v in GROUPS}), "questions as its keys"),
     "a stray comma": ("intent,text\na,Is it free?\na,If so, why?\n", "line 3: expected 2 cells"),
 }
 
@@ -317,6 +327,9 @@ def test_columns_settle_a_doubtful_file():
     assert settled("category", "text,category") == by_category
     assert len(settled("one text and labels", "key=label,text")) == 2
     assert [y for *_, y in rows_of(AMBIGUOUS["a switch"][0], columns="1,2,3")] == [1, 0, 1, 1]
+    assert groups_of(UNNAMED["key last"], groups=True, columns="1,2") == GROUPS
+    with pytest.raises(InputError, match="column 3 does not hold wordings"):
+        settled("grades", "1,2,3")
     for columns in "1,1", "key=1", "key=1,key=2", "nope,2":
         with pytest.raises(InputError, match="--columns"):
             settled("answers", columns)
