@@ -12,6 +12,9 @@ from qmkit.export.channels import Channels
 from qmkit.export.graph import MICROSOFT, Graph
 from qmkit.export.weights import Floats, Weights
 
+MASKED = -1e4
+"""Low enough to vanish in a softmax or a maximum, and within the range of fp16."""
+
 _ROBERTAS = ("roberta", "xlm-roberta", "camembert")
 _ACTIVATIONS = {
     "gelu": ("Gelu", MICROSOFT),
@@ -60,13 +63,16 @@ class Builder:
         channels: Mapping[str, Channels],
         *,
         segments: bool,
+        apart: bool,
     ) -> None:
+        """With ``apart``, the two segments of a row are encoded as if each were alone."""
         prefix = next((key.removesuffix(_WORDS) for key in weights if key.endswith(_WORDS)), "")
         self._weights = Weights({key.removeprefix(prefix): w for key, w in weights.items()})
         self._config = config
         self._channels = channels
         self._segments = segments
         self.graph = Graph(["input_ids", "token_type_ids"][: 1 + segments])
+        self._bias = [self._keep_apart()] if apart else []
 
     def encode(self, *, first_token_only: bool) -> str:
         """Add the encoder and return its states, of shape (batch, length or 1, width)."""
@@ -97,6 +103,12 @@ class Builder:
     def _layer(self, name: str) -> tuple[Floats, Floats]:
         return self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
 
+    def _keep_apart(self) -> str:
+        """Return the bias under which a token attends to its own segment only."""
+        add = self.graph.add
+        rows, columns = (add("Unsqueeze", "token_type_ids", np.array([1, at])) for at in (3, 2))
+        return add("Where", add("Equal", rows, columns), np.float32(0), np.float32(MASKED))
+
     def _embed(self) -> str:
         add, weights = self.graph.add, self._weights
         # Whatever is the same for every input is added to the position table once, here.
@@ -105,6 +117,15 @@ class Builder:
         if self._config.get("use_task_id"):
             positions = positions + weights["embeddings.task_type_embeddings.weight"][0]
         total = add("Gather", self.graph.constant(weights[_WORDS], _WORDS), "input_ids")
+        if self._bias:
+            # The second text starts again from position 0, and is of the first type as well.
+            second = "token_type_ids"
+            first = add("Sub", np.array(1), second)
+            counts = [
+                add("Mul", s, add("CumSum", s, np.array(1), exclusive=1)) for s in (first, second)
+            ]
+            rows = add("Gather", positions + segments[0], add("Add", *counts))
+            return add("Add", total, rows)
         if self._segments:
             total = add("Add", total, add("Gather", segments, "token_type_ids"))
         else:
@@ -122,7 +143,9 @@ class Builder:
         scale, shift = self._balance(f"{name}.output.dense", len(bias))
         layer = matrix / scale[:, None], (bias - shift) / scale
         value = add("Add", *self._linear(f"{name}.self.value", states, layer))
-        context = add("Attention", query, key, value, q_num_heads=heads, kv_num_heads=heads)
+        context = add(
+            "Attention", query, key, value, *self._bias, q_num_heads=heads, kv_num_heads=heads
+        )
         output = self._linear(f"{name}.output.dense", _States(context, scale, shift))
         return self._add_residual(*output, queries)
 

@@ -73,28 +73,33 @@ def _fit(raw: Floats, labels: Labels, bend: float) -> tuple[float, Curve]:
 
 
 def refit(
-    prior: Calibration,
+    prior: Calibration | None,
     raw: Floats,
     pairs: Sequence[tuple[str, str]],
     labels: Labels,
     kind: Kind,
     precision: float | None,
+    source: str = "your pairs",
 ) -> Calibration:
-    """Fit the threshold, and the curve of each language that has enough pairs."""
+    """Fit the threshold, and the curve of each language that has enough pairs.
+
+    Any other language keeps the curve of ``prior``, or without one takes that of all the pairs.
+    """
     languages = np.array([language_of(pair) for pair in pairs])
     subsets = {name: languages == name for name in LANGUAGES}
     subsets = {name: subset for name, subset in subsets.items() if has_enough(labels[subset])}
-    # When neither has enough alone, they share one curve.
-    subsets = subsets or dict.fromkeys(LANGUAGES, np.ones(len(pairs), np.bool_))
     curves = {
         name: fit_curve(raw[subset], labels[subset], kind) for name, subset in subsets.items()
     }
+    if not (prior and curves):
+        shared = fit_curve(raw, labels, kind)
+        prior = Calibration(shared, shared, 0.5, source)
     fitted = replace(prior, **curves)
     scores = fitted.apply(raw, pairs)
     threshold, aim = fit_threshold(scores, labels, precision)
     confusion = Confusion()
     confusion.add(labels, scores >= threshold)
-    return replace(fitted, threshold=threshold, fitted_on=f"your pairs, for {aim}: {confusion}")
+    return replace(fitted, threshold=threshold, fitted_on=f"{source}, for {aim}: {confusion}")
 
 
 def first_guess(cosines: Floats, pairs: Sequence[tuple[str, str]], labels: Labels) -> Calibration:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qmkit.export.graph import Graph
+from qmkit.export.layers import PREFIX
 from qmkit.export.weights import Floats
 
 
@@ -21,10 +22,12 @@ class Channels(NamedTuple):
 def measure(source: Graph, run: Callable[[Graph], Floats]) -> dict[str, Channels]:
     """Record each linear layer's input, by the name of its weight.
 
-    ``run`` stacks a graph's outputs for some texts.
+    ``run`` stacks a graph's outputs for some texts. Traced layers, whose inputs have other shapes,
+    are left out.
     """
     graph = source.copy()
     readers = {name: node.input[0] for node in graph.nodes if (name := graph.weight_of(node))}
+    readers = {name: tensor for name, tensor in readers.items() if not name.startswith(PREFIX)}
     widths = {tensor: len(graph.weights[name]) for name, tensor in readers.items()}
     ends = np.cumsum(list(widths.values()))
     # A last layer may hold the first token only, which is then repeated.

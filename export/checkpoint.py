@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from qmkit.errors import InputError, QmError
+from qmkit.export.record import Record, read_record
 from qmkit.model import default
 from qmkit.model.manifest import MANIFEST, Kind, Origin
 
@@ -30,10 +31,14 @@ class Checkpoint:
     """The sentence-transformers modules after the transformer: class name and folder."""
     is_ours: bool
     """It was asked for as ``default``, so it need not read text exactly as its source does."""
+    record: Record | None
+    """What ``qm-train`` noted, if it made this checkpoint."""
 
     @property
     def kind(self) -> Kind:
         """A cross-encoder has a classifier; anything else is pooled into a vector."""
+        if self.record:
+            return self.record.kind
         classes = self.config.get("architectures") or []
         classifies = any(name.endswith("ForSequenceClassification") for name in classes)
         return "cross" if classifies and not self.modules else "sentence"
@@ -45,6 +50,10 @@ class Checkpoint:
 
     def origin(self, match_label: str | None) -> Origin:
         """Describe the checkpoint for a manifest, with the licence that its card declares."""
+        if self.record:
+            base = self.record.base
+            name = f"{self.record.architecture} on {base.name}"
+            return Origin(name, base.revision, base.licence, self.config["model_type"], match_label)
         card = self.root / "README.md"
         text = card.read_text("utf-8", "replace") if card.is_file() else ""
         found = re.search(r"^license:\s*(?:- )?['\"]?([\w.+-]+)", text, re.MULTILINE)
@@ -71,6 +80,7 @@ def open_checkpoint(source: str) -> Checkpoint:
         revision = root.name
     else:
         raise InputError(f"{source} is not a folder; name a checkpoint folder or a hub model")
+    record = read_record(root)
     modules = []
     for module in read_json(root / "modules.json"):
         if Path(module["path"]).is_absolute() or ".." in Path(module["path"]).parts:
@@ -87,7 +97,7 @@ def open_checkpoint(source: str) -> Checkpoint:
         )
     if "auto_map" in config:
         raise InputError(f"{source} needs its own Python code, which qmkit never runs; use another")
-    return Checkpoint(name, revision, root, folder, config, modules, source == "default")
+    return Checkpoint(name, revision, root, folder, config, modules, source == "default", record)
 
 
 def _download(name: str, revision: str | None) -> Path:

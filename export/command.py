@@ -9,6 +9,8 @@ import typer
 from qmkit.commands import shell
 from qmkit.commands.shell import log
 from qmkit.errors import InputError
+from qmkit.model.seen import SEEN
+from qmkit.scoring.threshold import threshold_text
 
 _CHECKPOINT = "qm-checkpoint"
 
@@ -17,7 +19,7 @@ def export_command(
     checkpoint: Annotated[
         str | None,
         typer.Argument(
-            help="A transformers or sentence-transformers folder, a hub name, or 'default'.  "
+            help="A checkpoint or other transformers folder, a hub name, or 'default'.  "
             f"[default: ./{_CHECKPOINT}]"
         ),
     ] = None,
@@ -84,8 +86,9 @@ def export_command(
             f"{parity.mean_difference:.4f} on average"
         )
     calibration = manifest.calibration
-    hint = "" if labelled else "; --calibrate fits it to your own pairs"
-    log.info("threshold %.4g, from %s%s", calibration.threshold, calibration.fitted_on, hint)
+    hint = "" if (output / SEEN).exists() else "; --calibrate fits it to your own pairs"
+    threshold = threshold_text(calibration.threshold)
+    log.info("threshold %s, from %s%s", threshold, calibration.fitted_on, hint)
     size = sum(path.stat().st_size for path in output.iterdir()) / 1e6
     log.info("wrote %s: a %s encoder, %.0f MB", output, manifest.kind, size)
 

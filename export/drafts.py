@@ -42,8 +42,7 @@ class Drafts:
     def outputs(self, graph: Graph, pairs: Sequence[Pair], copies: int = 1) -> Floats:
         """Run a batch of copies of each pair, or of each question, and stack the outputs."""
         rules = self.tokenizer.rules
-        cleaned = [(rules.normalizer.apply(a), rules.normalizer.apply(b)) for a, b in pairs]
-        items = [item for pair in cleaned for item in network_inputs(self._kind, pair)]
+        items = [item for pair in pairs for item in network_inputs(self._kind, rules.prepare(pair))]
         inputs = [self.tokenizer.encode(item) for item in items]
         with self._session(graph) as session, ThreadPoolExecutor(allowed_cores()) as pool:
             segment = rules.template.second_segment

@@ -2,12 +2,15 @@
 
 import random
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from qmkit.errors import InputError
 from qmkit.export.calibrate import MIN_OF_EACH_LABEL, Labels, has_enough
+from qmkit.export.checkpoint import Checkpoint
+from qmkit.export.record import HELD_OUT
 from qmkit.files.pairs import PairFile, open_pairs
 from qmkit.scoring.matcher import Pair
 from qmkit.text.rules import Normalizer
@@ -22,6 +25,10 @@ class Examples:
     pairs: list[Pair]
     labels: Labels
 
+    def select(self, chosen: Labels) -> "Examples":
+        """Return the pairs for which ``chosen`` is true."""
+        return Examples(list(compress(self.pairs, chosen)), self.labels[chosen])
+
 
 def built_in() -> Examples:
     """Return the Chinese and English pairs that were written, and model-labelled, for qmkit.
@@ -30,6 +37,14 @@ def built_in() -> Examples:
     """
     with open_pairs(Path(__file__).with_name("check_pairs.tsv")) as file:
         return from_file(file)
+
+
+def held_out(checkpoint: Checkpoint) -> list[Pair]:
+    """Return the pairs that ``qm-train`` held out, if it made the checkpoint."""
+    if not checkpoint.record:
+        return []
+    with open_pairs(checkpoint.root / HELD_OUT, encoding="utf-8") as file:
+        return [row.pair for row in file]
 
 
 def check_pairs(known: Examples) -> list[Pair]:

@@ -23,7 +23,7 @@ def for_gpu(source: Graph, precision: Literal["float32", "float16", "rounded"]) 
     """
     graph = source.without_nodes()
     constants = set(source.weights)
-    halves: dict[str, str] = {}
+    halves = {"": ""}  # An input that is left out has no name.
     computed_in_half: set[str] = set()
 
     def narrow(name: str) -> str:
@@ -36,8 +36,10 @@ def for_gpu(source: Graph, precision: Literal["float32", "float16", "rounded"]) 
         if node.op_type == "Attention":
             graph.opset = _OPSET
             heads = node.attribute[0].i
+            query, key, value, *bias = node.input
+            operands = [query, key, value, *(["", "", *bias] if bias else [])]
             node = helper.make_node(
-                "MultiHeadAttention", node.input, node.output, domain=MICROSOFT, num_heads=heads
+                "MultiHeadAttention", operands, node.output, domain=MICROSOFT, num_heads=heads
             )
         if constants.issuperset(node.input):
             constants.update(node.output)
@@ -46,8 +48,8 @@ def for_gpu(source: Graph, precision: Literal["float32", "float16", "rounded"]) 
         )
         follows = (
             node.op_type in _FOLLOWERS
-            and node.input[0] in computed_in_half
-            and constants.issuperset(node.input[1:])
+            and not computed_in_half.isdisjoint(node.input)
+            and sum(name not in constants for name in node.input) == 1
         )
         if precision == "float32" or not (leads or follows):
             graph.nodes.append(node)

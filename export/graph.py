@@ -1,6 +1,7 @@
 """An ONNX graph under construction, and saving graphs that share one file of weights."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ MICROSOFT = "com.microsoft"
 OPSET = 23
 
 _INLINE_BYTES = 1024
+_SHAPES = defaultdict(lambda: ["batch", "length"], tag_ids=["questions", "tags"])
 _ALIGNMENT = 4096  # So that onnxruntime can map a tensor instead of reading it.
 
 
@@ -92,11 +94,10 @@ def save_graphs(folder: Path, graphs: Mapping[str, Graph]) -> None:
             tensors[name] = _external(name, value, stream.tell())
             stream.write(np.ascontiguousarray(value).data)
     for file_name, graph in graphs.items():
-        shape = ["batch", "length"]
         body = helper.make_graph(
             graph.nodes,
             "qmkit",
-            [helper.make_tensor_value_info(n, TensorProto.INT64, shape) for n in graph.inputs],
+            [helper.make_tensor_value_info(n, TensorProto.INT64, _SHAPES[n]) for n in graph.inputs],
             [helper.make_tensor_value_info(graph.output, TensorProto.FLOAT, ["batch", "width"])],
             [tensors[name] for name in graph.weights],
         )

@@ -72,10 +72,10 @@ def add_sentence_vector(graph: Graph, states: str, checkpoint: Checkpoint) -> st
         if name == "Dense":
             vector = _dense(graph, vector, folder)
         elif name == "Normalize":
-            vector = _unit(graph, vector)
+            vector = add_unit(graph, vector)
         elif name not in ("Pooling", "Dropout"):
             raise _unsupported(f"the {name} module")
-    return _unit(graph, vector)
+    return add_unit(graph, vector)
 
 
 def _pool(graph: Graph, states: str, mode: str) -> str:
@@ -97,7 +97,8 @@ def _dense(graph: Graph, vector: str, folder: Path) -> str:
     return graph.add(ops[activation], vector)
 
 
-def _unit(graph: Graph, vector: str) -> str:
+def add_unit(graph: Graph, vector: str) -> str:
+    """Scale a vector to length one."""
     length = graph.add("ReduceL2", vector, np.array([1]))
     return graph.add("Div", vector, graph.add("Max", length, np.float32(1e-12)))
 

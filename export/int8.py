@@ -55,7 +55,7 @@ class Quantizer:
                 if node.op_type == "Gather":
                     self.layers[name] = quantize_table(weight)
                 else:
-                    inputs = channels[name].values if channels else None
+                    inputs = channels[name].values if name in channels else None
                     self.layers[name] = quantize_matrix(weight, inputs)
 
     def rewrite(self, keep: Collection[str], scales: Scales | None) -> Graph:
@@ -134,7 +134,7 @@ class Quantizer:
             product = graph.add("MatMul", states, _restore(graph, weight, steps))
         else:
             if states not in inputs:
-                fixed = scales == "fixed" and states not in self._activated
+                fixed = scales == "fixed" and name in self._peaks and states not in self._activated
                 round_input = self._round_fixed if fixed else self._round_tokens
                 inputs[states] = round_input(graph, states, name)
             values, scale, zero, fixed = inputs[states]

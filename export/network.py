@@ -9,6 +9,8 @@ from qmkit.export.channels import Channels, measure
 from qmkit.export.checkpoint import Checkpoint
 from qmkit.export.graph import Graph
 from qmkit.export.int8 import Quantizer
+from qmkit.export.layers import add_layers
+from qmkit.export.record import LAYERS
 from qmkit.export.weights import Floats, read_weights
 from qmkit.text.rules import Template
 
@@ -26,12 +28,14 @@ class Network:
     ) -> None:
         self._checkpoint = checkpoint
         self._segments = template.second_segment != 0
+        self._apart = template.apart
+        self._layers = checkpoint.root / LAYERS if (checkpoint.root / LAYERS).exists() else None
         self._labels = heads.label_names(checkpoint.config)
         self.match_label = None
-        if checkpoint.kind == "cross":
+        if checkpoint.kind == "cross" and not self._layers:
             self.match_label = self._labels[heads.find_match_label(self._labels, match_label)]
         elif match_label is not None:
-            raise InputError("--match-label is for a cross-encoder, and this model has no labels")
+            raise InputError("--match-label is for a classifier, and this model has no labels")
         self._weights = (
             read_weights(checkpoint.folder) if bert.supports(checkpoint.config) else None
         )
@@ -49,8 +53,13 @@ class Network:
     def _build(self, channels: dict[str, Channels]) -> Graph:
         assert self._weights
         checkpoint = self._checkpoint
-        builder = bert.Builder(checkpoint.config, self._weights, channels, segments=self._segments)
-        if checkpoint.kind == "cross":
+        builder = bert.Builder(
+            checkpoint.config, self._weights, channels, segments=self._segments, apart=self._apart
+        )
+        if self._layers:
+            states = builder.encode(first_token_only=False)
+            builder.graph.output = add_layers(builder.graph, states, self._layers)
+        elif checkpoint.kind == "cross":
             builder.graph.output = builder.classify(builder.encode(first_token_only=True))
         else:
             first_only = heads.pooling_modes(checkpoint) == ["cls"]
@@ -58,9 +67,11 @@ class Network:
         return self._end(builder.graph)
 
     def _end(self, graph: Graph) -> Graph:
-        if self.match_label is None:
-            graph.output = heads.add_sentence_vector(graph, graph.output, self._checkpoint)
-        else:
+        if self.match_label is not None:
             match = self._labels.index(self.match_label)
             graph.output = heads.add_log_odds(graph, graph.output, len(self._labels), match)
+        elif not self._layers:
+            graph.output = heads.add_sentence_vector(graph, graph.output, self._checkpoint)
+        elif self._checkpoint.kind == "sentence":
+            graph.output = heads.add_unit(graph, graph.output)
         return graph.prune()

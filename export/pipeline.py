@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from qmkit.atomic import whole_folder
 from qmkit.errors import InputError, QmError
 from qmkit.export import calibrate, examples, text
@@ -20,11 +22,12 @@ from qmkit.model import default
 from qmkit.model import manifest as folders
 from qmkit.model.calibration import UNCALIBRATED, Calibration
 from qmkit.model.manifest import GRAPHS, Manifest, Parity, Recipe
+from qmkit.model.seen import Fingerprints, Seen, fingerprints
 from qmkit.scoring.matcher import Pair
 from qmkit.scoring.session import import_onnxruntime
 from qmkit.text.tokenizer import Tokenizer
 
-_USER_CHECK_PAIRS = 1000
+_USER_CHECK_PAIRS, _USER_MEASURED_PAIRS = 1000, 40
 _log = logging.getLogger("qmkit")
 
 
@@ -45,11 +48,14 @@ def export(
     checkpoint = open_checkpoint(source)
     kind = checkpoint.kind
     built_in, theirs = examples.built_in(), labelled.pairs if labelled else []
-    pairs = examples.check_pairs(built_in)
-    pairs += random.Random(0).sample(theirs, min(len(theirs), _USER_CHECK_PAIRS))
+    # A few of the user's own pairs show the quantizer their domain; others join the check.
+    domain = theirs or examples.held_out(checkpoint)
+    domain = random.Random(0).sample(domain, min(len(domain), _USER_CHECK_PAIRS))
+    measured = domain[: min(len(domain) // 10, _USER_MEASURED_PAIRS)]
+    pairs = examples.check_pairs(built_in) + domain[len(measured) :]
     with whole_folder(target, replace=force) as folder:
         scratch = folder.parent
-        own = text.write_tokenizer(checkpoint, scratch, max_length)
+        own = text.write_rules(checkpoint, scratch, max_length)
         network = Network(checkpoint, match_label, scratch, own.template)
 
         # The reference takes no short cut: the checkpoint's own tokenizer, and no fusions.
@@ -61,7 +67,9 @@ def export(
         )
 
         calibration = prior = _prior(checkpoint, reference, built_in)
-        for recipe, graph, in_float in _candidates(network, drafts, built_in.pairs, quantize):
+        for recipe, graph, in_float in _candidates(
+            network, drafts, built_in.pairs, measured, quantize
+        ):
             raw = drafts.raw(graph, pairs)
             cpu = reference.compare(raw, prior, recipe)
             if cpu and labelled:
@@ -76,6 +84,7 @@ def export(
         else:
             raise QmError(f"no graph of {checkpoint.name} agrees with its float model")
 
+        _write_seen(checkpoint, fingerprints(theirs, own.normalizer), folder)
         manifest = Manifest(
             format=folders.FORMAT,
             kind=kind,
@@ -83,9 +92,9 @@ def export(
             text=drafts.tokenizer.rules,
             calibration=calibration,
             parity={"cpu": cpu, "cuda": gpu},
-            checksums={path.name: folders.checksum(path) for path in sorted(folder.iterdir())},
+            checksums=folders.checksums(folder),
         )
-        folders.write_manifest(folder, manifest)
+        folders.write_json(folder / folders.MANIFEST, manifest)
         _check_target(target, force=force)  # It may have changed while we worked.
     return manifest
 
@@ -103,8 +112,16 @@ def _check_target(target: Path, *, force: bool) -> None:
         raise InputError(f"{target} already holds a model; replace it with --force, or use -o")
 
 
+def _write_seen(checkpoint: Checkpoint, calibrated: Fingerprints, folder: Path) -> None:
+    seen = Seen.read(checkpoint.root) if checkpoint.record else Seen()
+    if checkpoint.record or len(calibrated):
+        Seen(seen.trained, np.concatenate([seen.calibrated, calibrated])).write(folder)
+
+
 def _prior(checkpoint: Checkpoint, reference: Reference, built_in: Examples) -> Calibration:
     """Return the calibration of a model for which the user gives no labels."""
+    if checkpoint.record:
+        return checkpoint.record.calibration
     if checkpoint.is_default:
         return default.CALIBRATION
     if checkpoint.kind == "cross":
@@ -114,7 +131,7 @@ def _prior(checkpoint: Checkpoint, reference: Reference, built_in: Examples) -> 
 
 
 def _candidates(
-    network: Network, drafts: Drafts, pairs: list[Pair], quantize: bool
+    network: Network, drafts: Drafts, pairs: list[Pair], domain: list[Pair], quantize: bool
 ) -> Iterator[tuple[Recipe, Graph, Graph]]:
     """Yield what could be shipped, fastest first.
 
@@ -124,7 +141,7 @@ def _candidates(
         yield Recipe("float32"), network.graph, network.graph
         return
     # Most of the pairs stay unmeasured, for the check.
-    measured = pairs[::3] + examples.unusual_pairs(pairs[::5])
+    measured = pairs[::3] + domain + examples.unusual_pairs(pairs[::5])
     quantizer = network.quantizer(lambda graph: drafts.outputs(graph, measured))
     for recipe in int8_recipes(quantizer, drafts, pairs):
         kept = recipe.kept_in_float

@@ -3,7 +3,7 @@
 import json
 import shutil
 from pathlib import Path
-from typing import Any, Final
+from typing import Final
 
 from msgspec.structs import replace
 from tokenizers import Tokenizer as Backend
@@ -13,14 +13,33 @@ from qmkit.errors import InputError
 from qmkit.export.bert import first_position
 from qmkit.export.checkpoint import Checkpoint, read_json
 from qmkit.text.rules import Normalizer, Template, TextRules
+from qmkit.text.tagger import DICTIONARY
 from qmkit.text.tokenizer import Tokenizer
 
 _JSON: Final = "tokenizer.json"
 _PIECES: Final = "sentencepiece.model"
-_THEIR_PIECES = "sentencepiece.bpe.model"
+THEIR_PIECES = "sentencepiece.bpe.model"
 
 
-def write_tokenizer(checkpoint: Checkpoint, folder: Path, max_length: int | None) -> TextRules:
+def write_rules(checkpoint: Checkpoint, folder: Path, max_length: int | None) -> TextRules:
+    """Write what a checkpoint needs to read text into ``folder``, and return its rules."""
+    if not checkpoint.record:
+        return write_tokenizer(checkpoint, folder, max_length, cross=checkpoint.kind == "cross")
+    rules = checkpoint.record.text
+    cross = checkpoint.kind == "cross" and not rules.template.apart
+    written = write_tokenizer(checkpoint, folder, max_length or rules.max_length, cross=cross)
+    _copy_dictionary(checkpoint, folder)
+    return replace(rules, max_length=written.max_length)
+
+
+def _copy_dictionary(checkpoint: Checkpoint, folder: Path) -> None:
+    if checkpoint.record and DICTIONARY in checkpoint.record.checksums:
+        shutil.copyfile(checkpoint.root / DICTIONARY, folder / DICTIONARY)
+
+
+def write_tokenizer(
+    checkpoint: Checkpoint, folder: Path, max_length: int | None, *, cross: bool
+) -> TextRules:
     """Write the tokenizer into ``folder``, and return the rules that make it agree with its own."""
     settings = read_json(checkpoint.folder / "tokenizer_config.json")
     sentence = read_json(checkpoint.folder / "sentence_bert_config.json")
@@ -31,9 +50,8 @@ def write_tokenizer(checkpoint: Checkpoint, folder: Path, max_length: int | None
         plain_punctuation=checkpoint.is_ours,
         prefix=_prompt(checkpoint),
     )
-    pieces = checkpoint.folder / _THEIR_PIECES
-    cross = checkpoint.kind == "cross"
-    if tokenizer := _load(checkpoint, settings):
+    pieces = checkpoint.folder / THEIR_PIECES
+    if tokenizer := load_tokenizer(checkpoint):
         if tokenizer.get_vocab_size() > checkpoint.config.get("vocab_size", float("inf")):
             raise InputError(
                 f"the tokenizer of {checkpoint.name} has more tokens than its model; "
@@ -51,13 +69,18 @@ def write_tokenizer(checkpoint: Checkpoint, folder: Path, max_length: int | None
     inputs = settings.get("model_input_names", ["token_type_ids"])
     if checkpoint.config.get("type_vocab_size", 2) < 2 or "token_type_ids" not in inputs:
         template = replace(template, second_segment=0)
-    positions = checkpoint.config.get("max_position_embeddings", 512)
-    limit = positions - first_position(checkpoint.config)
+    limit = longest_input(checkpoint)
     if max_length is not None and not template.size + 2 <= max_length <= limit:
         raise InputError(f"--max-length must be from {template.size + 2} to {limit} for this model")
     own = sentence.get("max_seq_length") or settings.get("model_max_length") or limit
     length = max_length or int(min(own, limit))
     return TextRules(normalizer, _JSON if tokenizer else _PIECES, template, length)
+
+
+def longest_input(checkpoint: Checkpoint) -> int:
+    """Return the number of tokens for which the model has positions."""
+    positions: int = checkpoint.config.get("max_position_embeddings", 512)
+    return positions - first_position(checkpoint.config)
 
 
 def copy_tokenizer(
@@ -68,10 +91,11 @@ def copy_tokenizer(
     XLM-R's loads in a quarter of the memory and a third of the time that its JSON takes. It
     breaks a rare tie differently, so an export that must be exact passes no texts.
     """
-    rules, pieces = own.rules, checkpoint.folder / _THEIR_PIECES
+    _copy_dictionary(checkpoint, folder)
+    rules, pieces = own.rules, checkpoint.folder / THEIR_PIECES
     if texts and rules.tokenizer == _JSON and pieces.is_file():
         added = read_json(checkpoint.folder / _JSON).get("added_tokens", [])
-        words = [*texts, *(token["content"] for token in added)]
+        words = map(rules.normalizer.apply, [*texts, *(token["content"] for token in added)])
         shutil.copyfile(pieces, folder / _PIECES)
         lighter = Tokenizer(folder, replace(rules, tokenizer=_PIECES))
         if all(lighter.encode(text) == own.encode(text) for text in words):
@@ -92,9 +116,10 @@ def _prompt(checkpoint: Checkpoint) -> str:
     return prompt
 
 
-def _load(checkpoint: Checkpoint, settings: dict[str, Any]) -> Backend | None:
+def load_tokenizer(checkpoint: Checkpoint) -> Backend | None:
     """Build the tokenizer as transformers would: its settings outrank ``tokenizer.json``."""
     folder = checkpoint.folder
+    settings = read_json(folder / "tokenizer_config.json")
     try:
         if (folder / _JSON).is_file():
             tokenizer = Backend.from_file(str(folder / _JSON))

@@ -12,7 +12,6 @@ from platformdirs import user_cache_path
 
 from qmkit.errors import InputError, QmError
 from qmkit.model.calibration import Calibration, Curve
-from qmkit.model.manifest import FORMAT
 
 NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
@@ -24,7 +23,7 @@ CALIBRATION = Calibration(
 )
 """Printed by ``benchmarks/calibrate_default.py``."""
 
-_BUILD = 1
+_BUILD = "1.1"
 """Raise this when the export or the calibration changes, so that caches are built anew."""
 
 _log = logging.getLogger("qmkit")
@@ -34,7 +33,7 @@ T = TypeVar("T")
 def default_folder() -> Path:
     """Return where the default model is, or will be."""
     cache = os.environ.get("QM_CACHE") or user_cache_path("qmkit")
-    return Path(cache).expanduser() / f"default-{FORMAT}.{_BUILD}"
+    return Path(cache).expanduser() / f"default-{_BUILD}"
 
 
 def load_default(load: Callable[[Path], T]) -> T:

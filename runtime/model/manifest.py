@@ -1,22 +1,28 @@
 """``manifest.json``: what a model folder holds, and whether it is whole."""
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, TypeVar, get_args
 
 import msgspec
 from msgspec import Struct
 
 from qmkit.errors import InputError
 from qmkit.model.calibration import Calibration
+from qmkit.model.seen import SEEN
 from qmkit.text.rules import TextRules, TokenizerFile
+from qmkit.text.tagger import DICTIONARY
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds folding, a fixed order, tags and seen pairs. Format 1 reads as having none."""
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.bin"
 GRAPHS = {"cpu": "cpu.onnx", "cuda": "gpu.onnx"}
-FILES = {MANIFEST, WEIGHTS, *GRAPHS.values(), *get_args(TokenizerFile)}
+_OPTIONAL = SEEN, DICTIONARY
+FILES = {MANIFEST, WEIGHTS, *_OPTIONAL, *GRAPHS.values(), *get_args(TokenizerFile)}
 
+T = TypeVar("T")
 Kind = Literal["sentence", "cross"]
 Scales = Literal["fixed", "per-token"]
 Precision = Literal["int8", "float16", "float32"]
@@ -84,9 +90,15 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
-    """Write the manifest into its folder."""
-    (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+def checksums(folder: Path) -> dict[str, str]:
+    """Return the SHA-256 of each file under a folder."""
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): checksum(path) for path in files}
+
+
+def write_json(path: Path, content: object) -> None:
+    """Write a manifest, or other settings, for people to read as well."""
+    path.write_bytes(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -96,22 +108,30 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(
             f"the model folder {folder} {problem}; make one with qm-export, or name 'default'"
         )
-    content = (folder / MANIFEST).read_bytes().removeprefix("\ufeff".encode())
+    return read_versioned(folder / MANIFEST, Manifest, FORMAT, DamagedModelError)
+
+
+def read_versioned(
+    path: Path, struct: type[T], newest: int, damaged: Callable[[Path, str], InputError]
+) -> T:
+    """Read the JSON that describes a folder, refusing a format later than ``newest``."""
+    content = path.read_bytes().removeprefix("\ufeff".encode())
     try:
         version = msgspec.json.decode(content, type=_Version).format
-        if version > FORMAT:
+        if version > newest:
             raise InputError(
-                f"the model in {folder} has format {version}, newer than the {FORMAT} "
+                f"the model in {path.parent} has format {version}, newer than the {newest} "
                 "that this qmkit reads; upgrade qmkit"
             )
-        return msgspec.json.decode(content, type=Manifest)
+        return msgspec.json.decode(content, type=struct)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise DamagedModelError(folder, f"{MANIFEST}: {error}") from error
+        raise damaged(path.parent, f"{path.name}: {error}") from error
 
 
 def verify_files(folder: Path, manifest: Manifest) -> None:
     """Refuse a folder in which any file is missing or changed."""
-    for name in (*GRAPHS.values(), manifest.text.tokenizer, WEIGHTS):
+    optional = [n for n in _OPTIONAL if n in manifest.checksums or (folder / n).exists()]
+    for name in (*GRAPHS.values(), manifest.text.tokenizer, WEIGHTS, *optional):
         if not (folder / name).is_file():
             raise DamagedModelError(folder, f"{name} is missing")
         if checksum(folder / name) != manifest.checksums.get(name):

@@ -62,12 +62,12 @@ class Scorer:
 
     def stream(self, windows: Iterable[Sequence[Pair]]) -> Iterator[Scored]:
         """Score one list of checked pairs after another, reading one list ahead."""
-        normalize = self._encoder.tokenizer.rules.normalizer.apply
+        prepare = self._encoder.tokenizer.rules.prepare
         waiting: deque[tuple[Sequence[Pair], list[Pair]]] = deque()
 
         def inputs() -> Iterator[list[Item]]:
             for window in windows:
-                pairs = [(normalize(first), normalize(second)) for first, second in window]
+                pairs = [prepare(pair) for pair in window]
                 waiting.append((window, pairs))
                 yield [
                     item for pair in pairs if all(pair) for item in network_inputs(self._kind, pair)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from qmkit.errors import QmError
 from qmkit.model.manifest import GRAPHS
+from qmkit.text.arrays import input_arrays
 from qmkit.text.tokenizer import Tokens
 
 _CUDA = "CUDAExecutionProvider"
@@ -61,13 +62,7 @@ class Session:
 
     def run(self, batch: Sequence[Tokens], second_segment: int) -> NDArray[np.float32]:
         """Return one row of output for each input. The inputs are all of one length."""
-        ids = np.array([tokens.ids for tokens in batch], dtype=np.int64)
-        feed = {"input_ids": ids}
-        if "token_type_ids" in self._inputs:
-            starts = np.array([[tokens.second_from] for tokens in batch])
-            feed["token_type_ids"] = (np.arange(ids.shape[1]) >= starts) * np.int64(second_segment)
-        if "attention_mask" in self._inputs:
-            feed["attention_mask"] = np.ones_like(ids)
+        feed = input_arrays(batch, second_segment, self._inputs)
         try:
             output: NDArray[np.float32] = self._session.run(None, feed)[0]
         except Exception as error:  # onnxruntime's errors share no narrower base.

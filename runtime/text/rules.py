@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 TokenizerFile = Literal["tokenizer.json", "sentencepiece.model"]
 
-_PLAIN = str.maketrans("‘’“”‐‑–—", "''\"\"----")
+PLAIN = str.maketrans("‘’“”‐‑–—", "''\"\"----")
 _PADDING = re.compile(r"[\s\0\u200b\u2060\ufeff]*+")
 
 
@@ -19,6 +21,8 @@ class Normalizer(Struct, frozen=True):
     plain_punctuation: bool = False
     """Undo a word processor's curly quotes and dashes."""
     prefix: str = ""
+    fold: bool = False
+    """Turn full-width forms into plain ones (NFKC), and traditional Chinese into simplified."""
 
     def apply(self, text: str) -> str:
         """Return the question trimmed and in NFC; empty if nothing in it is visible."""
@@ -26,9 +30,19 @@ class Normalizer(Struct, frozen=True):
         if start >= end:
             return ""
         text = self.prefix + unicodedata.normalize("NFC", text[start:end])
+        if self.fold and not text.isascii():
+            text = _simplifier()(unicodedata.normalize("NFKC", text))
         if self.plain_punctuation and not text.isascii():
-            text = text.translate(_PLAIN)
+            text = text.translate(PLAIN)
         return text.lower() if self.lowercase else text
+
+
+@cache
+def _simplifier() -> Callable[[str], str]:
+    from opencc import OpenCC
+
+    convert: Callable[[str], str] = OpenCC("t2s").convert
+    return convert
 
 
 def _padding(text: str) -> int:
@@ -46,6 +60,8 @@ class Template(Struct, frozen=True):
     """How many of the middle tokens share the first text's segment."""
     second_segment: int = 0
     """The token type of the second text."""
+    apart: bool = False
+    """The two texts share a row but are encoded apart, so each has the whole length to itself."""
 
     @property
     def size(self) -> int:
@@ -60,3 +76,12 @@ class TextRules(Struct, frozen=True):
     tokenizer: TokenizerFile
     template: Template
     max_length: Annotated[int, Meta(ge=1)]
+    ordered: bool = False
+    """A pair's texts are sorted, so that it scores the same either way round."""
+    tags: tuple[str, ...] = ()
+    """The parts of speech that the model knows, if it reads any."""
+
+    def prepare(self, pair: tuple[str, str]) -> tuple[str, str]:
+        """Return a pair normalized, and in the order in which the model reads it."""
+        first, second = map(self.normalizer.apply, pair)
+        return (second, first) if self.ordered and second < first else (first, second)

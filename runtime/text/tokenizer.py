@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qmkit.text.rules import TextRules
+from qmkit.text.tagger import DICTIONARY, Tagger
 
 Splitter = Callable[[str], list[int]]
 
@@ -18,6 +19,8 @@ class Tokens(NamedTuple):
     second_from: int
     """Where the second segment starts."""
     cut: bool
+    tags: tuple[list[int], ...] = ()
+    """For each text, the ids of its parts of speech."""
 
 
 def _load_splitter(path: Path) -> Splitter:
@@ -45,20 +48,35 @@ class Tokenizer:
     def __init__(self, folder: Path, rules: TextRules) -> None:
         self.rules = rules
         self._split = _load_splitter(folder / rules.tokenizer)
-        self._room = rules.max_length - rules.template.size
+        self._tagger = Tagger(folder / DICTIONARY) if rules.tags else None
+        # 0 is padding, and 1 a tag that the model has not met.
+        self._tag_ids = {tag: number for number, tag in enumerate(rules.tags, 2)}
+        template = rules.template
+        self._room = rules.max_length - template.size + template.apart * len(template.middle)
 
     def encode(self, item: str | tuple[str, str]) -> Tokens:
         """Encode a normalized question, or a pair of them."""
         template = self.rules.template
         if isinstance(item, str):
-            first, second = self._split(item), []
+            first, middle, second = self._split(item), [], []
         else:
-            first, second = map(self._split, item)
-        cut = len(first) + len(second) > self._room
-        if cut:
+            first, middle, second = self._split(item[0]), template.middle, self._split(item[1])
+        size = len(first) + len(second)
+        if template.apart:
+            first, second = first[: self._room], second[: self._room]
+        elif size > self._room:
             # The longer text gives way first, and takes the odd token if both must.
             short = min(len(first), len(second), self._room // 2)
             keep = self._room - short if len(first) > len(second) else short
             first, second = first[:keep], second[: self._room - keep]
-        ids = template.start + first + template.middle + second + template.end
-        return Tokens(ids, len(template.start) + len(first) + template.first_segment_extra, cut)
+        return Tokens(
+            template.start + first + middle + second + template.end,
+            len(template.start) + len(first) + template.first_segment_extra,
+            size > len(first) + len(second),
+            tuple(map(self._tag, item)) if self._tagger and not isinstance(item, str) else (),
+        )
+
+    def _tag(self, text: str) -> list[int]:
+        assert self._tagger
+        tags = self._tagger.tag(text, self._room)
+        return [self._tag_ids.get(tag, 1) for tag in tags] or [1]

@@ -1,0 +1,56 @@
+"""``qmkit.json``: what ``qm-train`` adds to a transformers folder, and whether that is whole."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from qmkit.errors import InputError
+from qmkit.model.calibration import Calibration
+from qmkit.model.manifest import Kind, Origin, checksum, read_versioned
+from qmkit.text.rules import TextRules
+
+FORMAT = 1
+RECORD = "qmkit.json"
+HELD_OUT = "held_out.jsonl"
+LAYERS = "layers.onnx"
+"""An architecture's own layers: from the base's token states to a vector or log-odds."""
+
+
+class Record(Struct, frozen=True):
+    """The description of a trained checkpoint."""
+
+    format: int
+    architecture: str
+    kind: Kind
+    base: Origin
+    text: TextRules
+    calibration: Calibration
+    job: dict[str, Any]
+    """The settings, and a digest of the data."""
+    held_out_auc: dict[int, float]
+    """By training step."""
+    checksums: dict[str, str]
+
+
+class DamagedCheckpointError(InputError):
+    """A checkpoint is not as it was written."""
+
+    def __init__(self, folder: Path, problem: str) -> None:
+        super().__init__(f"the checkpoint in {folder} is damaged: {problem}; copy it again")
+
+
+def read_record(folder: Path) -> Record | None:
+    """Read and verify a folder's record. A model from elsewhere has none."""
+    if not (folder / RECORD).is_file():
+        if (folder / LAYERS).exists() or (folder / HELD_OUT).exists():
+            raise DamagedCheckpointError(folder, f"{RECORD} is missing")
+        return None
+    record = read_versioned(folder / RECORD, Record, FORMAT, DamagedCheckpointError)
+    for name, expected in record.checksums.items():
+        path = folder / name
+        if not path.is_file() or Path(name).is_absolute() or ".." in Path(name).parts:
+            raise DamagedCheckpointError(folder, f"{name} is missing")
+        if checksum(path) != expected:
+            raise DamagedCheckpointError(folder, f"{name} does not match its checksum")
+    return record

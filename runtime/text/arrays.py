@@ -1,0 +1,32 @@
+"""The arrays that a graph reads, in scoring and in training alike."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qmkit.text.tokenizer import Tokens
+
+Integers = NDArray[np.int64]
+
+
+def padded(rows: Sequence[Sequence[int]]) -> Integers:
+    """Return the rows as one array, filled out with zeros."""
+    width = max(map(len, rows))
+    return np.array([[*row, *[0] * (width - len(row))] for row in rows], np.int64)
+
+
+def input_arrays(
+    batch: Sequence[Tokens], second_segment: int, names: Collection[str]
+) -> dict[str, Integers]:
+    """Return the named inputs for a batch."""
+    arrays = {"input_ids": padded([tokens.ids for tokens in batch])}
+    if "token_type_ids" in names:
+        starts = np.array([[tokens.second_from] for tokens in batch])
+        second = np.arange(arrays["input_ids"].shape[1]) >= starts
+        arrays["token_type_ids"] = second * np.int64(second_segment)
+    if "attention_mask" in names:
+        arrays["attention_mask"] = padded([[1] * len(tokens.ids) for tokens in batch])
+    if "tag_ids" in names:  # Two rows for each pair.
+        arrays["tag_ids"] = padded([tags for tokens in batch for tags in tokens.tags])
+    return arrays
