@@ -11,6 +11,7 @@ from qmkit.errors import InputError, QmError
 from qmkit.export.record import Record, read_record
 from qmkit.model import default
 from qmkit.model.manifest import MANIFEST, Kind, Origin
+from qmkit.model.seen import Seen
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "README.md"]
@@ -47,6 +48,10 @@ class Checkpoint:
     def is_default(self) -> bool:
         """Whether these are the weights that the default calibration was fitted for."""
         return (self.name, self.revision) == (default.NAME, default.REVISION)
+
+    def seen(self) -> Seen:
+        """Return the pairs that ``qm-train`` showed to these weights."""
+        return Seen.read(self.root) if self.record else Seen()
 
     def origin(self, match_label: str | None) -> Origin:
         """Describe the checkpoint for a manifest, with the licence that its card declares."""

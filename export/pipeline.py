@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from qmkit.atomic import whole_folder
 from qmkit.errors import InputError, QmError
 from qmkit.export import calibrate, examples, text
@@ -22,7 +20,7 @@ from qmkit.model import default
 from qmkit.model import manifest as folders
 from qmkit.model.calibration import UNCALIBRATED, Calibration
 from qmkit.model.manifest import GRAPHS, Manifest, Parity, Recipe
-from qmkit.model.seen import Fingerprints, Seen, fingerprints
+from qmkit.model.seen import Seen, fingerprints
 from qmkit.scoring.matcher import Pair
 from qmkit.scoring.session import import_onnxruntime
 from qmkit.text.tokenizer import Tokenizer
@@ -84,7 +82,10 @@ def export(
         else:
             raise QmError(f"no graph of {checkpoint.name} agrees with its float model")
 
-        _write_seen(checkpoint, fingerprints(theirs, own.normalizer), folder)
+        if checkpoint.record or theirs:
+            checkpoint.seen().plus(Seen().trained, fingerprints(theirs, own.normalizer)).write(
+                folder
+            )
         manifest = Manifest(
             format=folders.FORMAT,
             kind=kind,
@@ -110,12 +111,6 @@ def _check_target(target: Path, *, force: bool) -> None:
         raise InputError(f"{target} also holds {strangers[0]}; move that, or name another folder")
     if present and not force:
         raise InputError(f"{target} already holds a model; replace it with --force, or use -o")
-
-
-def _write_seen(checkpoint: Checkpoint, calibrated: Fingerprints, folder: Path) -> None:
-    seen = Seen.read(checkpoint.root) if checkpoint.record else Seen()
-    if checkpoint.record or len(calibrated):
-        Seen(seen.trained, np.concatenate([seen.calibrated, calibrated])).write(folder)
 
 
 def _prior(checkpoint: Checkpoint, reference: Reference, built_in: Examples) -> Calibration:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -122,3 +123,20 @@ def sentence_cosines(model, pairs):
         model.encode(list(side), normalize_embeddings=True) for side in zip(*pairs, strict=True)
     )
     return (first * second).sum(axis=1)
+
+
+def topic_pairs(count, seed, matches=0.5):
+    """Return pairs and labels that a tiny model can learn: a match shares its topic word."""
+    chance = random.Random(seed)
+
+    def question(topic):
+        words = [*chance.choices("的我吗么怎是不在能", k=chance.randint(2, 7)), topic]
+        return "".join(chance.sample(words, len(words)))
+
+    labels = [chance.random() < matches for _ in range(count)]
+    # Were the topics equally common, no single word would give a random model a start.
+    topics = [["退款", "密码"][:: 1 if chance.random() < 0.7 else -1] for _ in labels]
+    pairs = [
+        (question(t[0]), question(t[not same])) for t, same in zip(topics, labels, strict=True)
+    ]
+    return pairs, np.array(labels)

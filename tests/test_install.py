@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import EXAMPLE, PAIRS, ROOT
+from support import EXAMPLE, PAIRS, ROOT, assert_refused
 
 
 def run(*arguments):
@@ -16,7 +16,7 @@ def run(*arguments):
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_a_fresh_installation_builds_the_default_model_and_scores(origin, tmp_path, monkeypatch):
     source = tmp_path / "source"
-    for name in "runtime", "export":
+    for name in "runtime", "export", "train":
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in "pyproject.toml", "README.md", "LICENSE":
         shutil.copy(ROOT / name, source)
@@ -39,3 +39,8 @@ def test_a_fresh_installation_builds_the_default_model_and_scores(origin, tmp_pa
     assert [tuple(row[:2]) for row in rows] == PAIRS
     assert [row[-1] for row in rows[:2]] == ["1", "0"]
     assert (tmp_path / "cache").exists() == (origin == "wheel")
+    run("env/bin/qm-eval", EXAMPLE, "--report", "report.html")
+    assert "<svg" in (tmp_path / "report.html").read_text("utf-8")
+    labelled = ROOT / "export/check_pairs.tsv"
+    refused = subprocess.run(["env/bin/qm-train", labelled], capture_output=True, encoding="utf-8")
+    assert_refused(refused, 1, "[train] extra")

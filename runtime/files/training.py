@@ -63,7 +63,7 @@ def _interpret(table: Table, wanted: list[str], groups: bool) -> TrainingFile:
     if columns := find_labelled(table, wanted, groups):
         file = PairFile(table, columns)
         labelled = [(row.pair, bool(row.label)) for row in file if row.label is not None]
-        if labelled:
+        if labelled or not len(file):
             kept = [(pair, label) for pair, label in labelled if not any(map(is_empty, pair))]
             table.notes[:] = [file.describe()]
             _note_left_out(table, len(file) - len(labelled), "a blank label")

@@ -1,0 +1,174 @@
+"""The one training loop, for every architecture and any number of processes."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+
+from qmkit.commands.shell import progress_bar
+from qmkit.errors import QmError
+from qmkit.export.examples import Examples
+from qmkit.export.weights import Floats
+from qmkit.scoring.matcher import Pair
+from qmkit.scoring.metrics import auc
+from qmkit.text.arrays import Integers
+from qmkit.train.batches import epoch_members, plan_epoch
+from qmkit.train.models.common import PairModel
+from qmkit.train.settings import Settings
+from qmkit.train.state import Progress, State
+
+_WARM_UP = 0.1
+_NEW_LAYER_RATE = 3
+"""How much faster than a pretrained base the layers on top of it learn."""
+_STEPS_PER_CHECK, _MOST_CHECKS_PER_EPOCH = 400, 4
+_SAVE_SECONDS, _SAVE_SHARE = 30, 0.02
+_SCORING_PAIRS = 64
+
+_log = logging.getLogger("qmkit")
+
+
+@torch.no_grad()
+def predict(model: PairModel, pairs: Sequence[Pair], accelerator: Accelerator) -> Floats:
+    """Return the cosines or log-odds of prepared pairs, which the processes share out."""
+    model.eval()
+    order = np.argsort(model.lengths(pairs), kind="stable")
+    batches = np.split(order, range(_SCORING_PAIRS, len(pairs), _SCORING_PAIRS))
+    raw = torch.zeros(len(pairs), device=accelerator.device)
+    with accelerator.autocast():  # Held open, it converts the weights only once.
+        for batch in batches[accelerator.process_index :: accelerator.num_processes]:
+            raw[batch] = model([pairs[position] for position in batch]).raw
+    total: Floats = accelerator.reduce(raw, "sum").cpu().numpy()
+    if not np.isfinite(total).all():
+        raise _diverged()
+    return total
+
+
+class Loop:
+    """Trains a model on prepared pairs, and leaves it with the weights that did best."""
+
+    def __init__(
+        self,
+        model: PairModel,
+        settings: Settings,
+        accelerator: Accelerator,
+        train: Examples,
+        held_out: Examples,
+    ) -> None:
+        self._model, self._settings, self._accelerator = model, settings, accelerator
+        self._train, self._held_out = train, held_out
+        self._members = epoch_members(train.labels)
+        self._epoch_steps = -(-len(self._members) // settings.batch_size)
+        self._steps = self._epoch_steps * settings.epochs
+        self._weights = {name: w for name, w in model.named_parameters() if w.requires_grad}
+        self._wrapped, self._optimizer = accelerator.prepare(model, self._new_optimizer())
+
+    def run(self, path: Path, job: dict[str, Any], *, resume: bool) -> tuple[Progress, Floats]:
+        """Train to the end or to an early stop, saving to ``path`` and perhaps going on from it.
+
+        Returns:
+            How it went, and the best weights' cosines or log-odds on the held-out pairs.
+        """
+        state = State(path, job, dict(self._weights), self._optimizer)
+        if resume:
+            state.load()
+        progress, main = state.progress, self._accelerator.is_main_process
+        if progress.step:
+            _log.info(f"resuming at step {progress.step:,} of {self._steps:,}")
+        self._accelerator.wait_for_everyone()
+        self._wrapped.train()
+        losses: list[float] = []
+        pairs, seconds, next_save = 0, 0.0, time.monotonic() + _SAVE_SECONDS
+        with progress_bar(self._steps, results_on_screen=not main, title="Training") as advance:
+            advance(progress.step)
+            for batch in self._batches(progress.step):
+                if 0 < self._settings.patience <= progress.checks_since_best:
+                    _log.info("stopping early: no gain in %d checks", self._settings.patience)
+                    break
+                started = time.monotonic()
+                losses.append(self._step(batch, progress.step))
+                pairs, seconds = pairs + len(batch), seconds + time.monotonic() - started
+                progress.step += 1
+                advance(1)
+                if checked := self._is_check(progress.step):
+                    self._check(
+                        state, f"loss {np.mean(losses):.4f}, {pairs / seconds:,.0f} pairs/s"
+                    )
+                    losses, pairs, seconds = [], 0, 0.0
+                if main and (checked or time.monotonic() > next_save):
+                    started = time.monotonic()
+                    state.save()
+                    spent = time.monotonic() - started
+                    next_save = started + max(_SAVE_SECONDS, spent / _SAVE_SHARE)
+        self._accelerator.unwrap_model(self._wrapped, keep_fp32_wrapper=False)
+        return progress, state.return_to_best()
+
+    def _new_optimizer(self) -> torch.optim.Optimizer:
+        settings = self._settings
+        groups: dict[tuple[float, float], list[torch.Tensor]] = {}
+        for name, weight in self._weights.items():
+            new = name.startswith("layers.") and not settings.freeze_base
+            decays = weight.ndim > 1 and "embeddings" not in name
+            key = (
+                settings.learning_rate * (_NEW_LAYER_RATE if new else 1),
+                settings.weight_decay * decays,
+            )
+            groups.setdefault(key, []).append(weight)
+        return torch.optim.AdamW(
+            [{"params": own, "peak": k[0], "weight_decay": k[1]} for k, own in groups.items()],
+            fused=True,
+        )
+
+    def _batches(self, start: int) -> Iterator[Integers]:
+        first, done = divmod(start, self._epoch_steps)
+        pairs, grouping, size = self._train.pairs, self._model.grouping, self._settings.batch_size
+        lengths = self._model.lengths(pairs if grouping == "length" else [])
+        for epoch in range(first, self._settings.epochs):
+            chance = np.random.default_rng([self._settings.seed, epoch])
+            plan = plan_epoch(pairs, self._members, size, grouping, lengths, chance)
+            yield from plan[done if epoch == first else 0 :]
+
+    def _step(self, batch: Integers, step: int) -> float:
+        accelerator = self._accelerator
+        rank = accelerator.process_index
+        chance = np.random.default_rng([self._settings.seed, step, rank + 1])
+        torch.manual_seed(int(chance.integers(2**63)))
+        mine = np.array_split(batch, accelerator.num_processes)[rank]
+        mine = mine if len(mine) else batch[:1]  # Every process must take part in a step.
+        pairs = [self._train.pairs[position] for position in mine]
+        pairs = [(b, a) if chance.random() < 0.5 else (a, b) for a, b in pairs]
+        labels = torch.from_numpy(self._train.labels[mine]).to(accelerator.device)
+        rising = (step + 1) / (_WARM_UP * self._steps)
+        falling = (1 - step / self._steps) / (1 - _WARM_UP)
+        for group in self._optimizer.param_groups:
+            group["lr"] = group["peak"] * min(rising, falling, 1)
+        loss = self._wrapped(pairs, labels).loss
+        if not loss.isfinite():
+            raise _diverged()
+        accelerator.backward(loss)
+        accelerator.clip_grad_norm_(self._weights.values(), 1.0)
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return float(loss.detach())
+
+    def _is_check(self, step: int) -> bool:
+        checks = min(max(self._epoch_steps // _STEPS_PER_CHECK, 1), _MOST_CHECKS_PER_EPOCH)
+        return step * checks % self._epoch_steps < checks
+
+    def _check(self, state: State, summary: str) -> None:
+        raw = predict(self._model, self._held_out.pairs, self._accelerator)
+        self._wrapped.train()
+        progress, value = state.progress, auc(raw, self._held_out.labels)
+        if value >= max(progress.aucs.values(), default=0):
+            state.keep_as_best(raw)
+        progress.aucs[progress.step] = value
+        epoch, epochs = round(progress.step / self._epoch_steps, 2), self._settings.epochs
+        _log.info("epoch %g of %d: held-out AUC %.4f, %s", epoch, epochs, value, summary)
+
+
+def _diverged() -> QmError:
+    return QmError("training gave NaN or infinity; start anew with a lower --learning-rate")

@@ -1,0 +1,168 @@
+"""A run, from checked data to a written checkpoint. This is where torch is first needed."""
+
+import logging
+import tempfile
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import torch
+from accelerate import Accelerator
+
+from qmkit.atomic import whole_folder
+from qmkit.commands.shell import progress_bar
+from qmkit.export import calibrate, record
+from qmkit.export.checkpoint import Checkpoint
+from qmkit.export.examples import Examples
+from qmkit.export.text import longest_input
+from qmkit.export.weights import Floats
+from qmkit.model.calibration import Calibration
+from qmkit.model.manifest import Kind, checksums, write_json
+from qmkit.model.seen import fingerprints
+from qmkit.scoring.matcher import network_inputs
+from qmkit.text.tagger import DICTIONARY, Tagger
+from qmkit.text.tokenizer import Tokenizer
+from qmkit.train import saving
+from qmkit.train.base import text_rules, width_of
+from qmkit.train.data import NORMALIZER
+from qmkit.train.loop import Loop
+from qmkit.train.models.build import build_model
+from qmkit.train.models.common import PairModel
+from qmkit.train.models.questions import QuestionModel
+from qmkit.train.models.siamese import Siamese
+from qmkit.train.settings import Choices, Settings, settle
+from qmkit.train.sources import Sources
+from qmkit.train.workspace import Workspace
+
+_MINING_BATCH = 128
+_TAGGED_SAMPLE = 20_000
+
+_log = logging.getLogger("qmkit")
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One process's part in a run. Only the main process writes."""
+
+    choices: Choices
+    job: dict[str, Any]
+    base: Checkpoint
+    dictionary: str | None
+    workspace: Workspace
+    accelerator: Accelerator
+
+    def train(self, sources: Sources) -> Calibration:
+        """Train, calibrate and write the checkpoint."""
+        train, held_out = sources.split(self._embed, self.choices.seed)
+        settings = self._settle(self.choices, len(train.pairs))
+        tokenizer = self._tokenizer(settings, train)
+        torch.manual_seed(settings.seed)
+        model = build_model(settings, self.base, tokenizer).to(self.accelerator.device)
+        _log.info("%s on %s: %s", settings.architecture, self.base.name, settings)
+        prepared = [
+            replace(side, pairs=list(map(tokenizer.rules.prepare, side.pairs)))
+            for side in (train, held_out)
+        ]
+        with ExitStack() as stack:
+            self._get_ready(model, settings, prepared, stack)
+            loop = Loop(model, settings, self.accelerator, *prepared)
+            progress, raw = loop.run(self.workspace.state, self.job, resume=self.workspace.resume)
+        calibration = calibrate.refit(
+            None, raw, held_out.pairs, held_out.labels, settings.kind, None, "held-out pairs"
+        )
+        if not self.accelerator.is_main_process:
+            return calibration
+        with whole_folder(self.workspace.target, replace=True) as folder:
+            saving.save_model(model, self.base, folder)
+            saving.save_held_out(held_out, folder)
+            earlier = self.base.seen()
+            earlier.plus(*(fingerprints(s.pairs, NORMALIZER) for s in (train, held_out))).write(
+                folder
+            )
+            self._write_dictionary(folder)
+            described = record.Record(
+                format=record.FORMAT,
+                architecture=settings.architecture,
+                kind=settings.kind,
+                base=self.base.origin(None),
+                text=tokenizer.rules,
+                calibration=calibration,
+                job=self.job | {"settings": settings},
+                held_out_auc=progress.aucs,
+                checksums=checksums(folder),
+            )
+            write_json(folder / record.RECORD, described)
+            self.workspace.check_target()  # It may have changed while we worked.
+        return calibration
+
+    def _settle(self, choices: Choices, pairs: int) -> Settings:
+        return settle(choices, pairs, width_of(self.base), longest_input(self.base))
+
+    def _write_dictionary(self, folder: Path) -> None:
+        if self.dictionary:
+            (folder / DICTIONARY).write_text(self.dictionary, "utf-8")
+
+    def _tokenizer(self, settings: Settings, train: Examples | None) -> Tokenizer:
+        """Return the tokenizer that will also score, knowing the tags of the training pairs."""
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            rules = text_rules(self.base, settings, folder)
+            self._write_dictionary(folder)
+            if settings.tags and train:
+                tagger = Tagger(folder / DICTIONARY)
+                pairs = map(rules.prepare, train.pairs[:: len(train.pairs) // _TAGGED_SAMPLE + 1])
+                texts = (text for pair in pairs for text in pair)
+                counts = Counter(
+                    tag for text in texts for tag in tagger.tag(text, rules.max_length)
+                )
+                # The rarest stay unknown, so that the model learns what to do with an unknown tag.
+                known = [tag for tag, count in counts.items() if count > 2] or ["x"]
+                rules = msgspec.structs.replace(rules, tags=tuple(sorted(known)))
+            return Tokenizer(folder, rules)
+
+    def _get_ready(
+        self, model: PairModel, settings: Settings, sides: list[Examples], stack: ExitStack
+    ) -> None:
+        """Cache a frozen base's states, or else narrow its word table until ``stack`` closes."""
+        tokenizer, pairs = model.tokenizer, [pair for side in sides for pair in side.pairs]
+        kind: Kind = "cross" if settings.reads_both else "sentence"
+        items = {item for pair in pairs for item in network_inputs(kind, pair)}
+        ids, cut = set(tokenizer.rules.template.middle), 0
+        for item in items:
+            tokens = tokenizer.encode(item)
+            cut += tokens.cut
+            ids.update(tokens.ids)
+            if tokens.cut and not isinstance(item, str):  # It is cut otherwise when swapped.
+                ids.update(tokenizer.encode(item[::-1]).ids)
+        if cut:
+            _log.info(f"{cut:,} inputs are cut to {settings.max_length} tokens (--max-length)")
+        if isinstance(model, QuestionModel) and settings.freeze_base:
+            texts = {text for pair in pairs for text in pair}
+            with self._bar(len(texts)) as advance, self.accelerator.autocast():
+                model.cache(texts, self.workspace.folder, advance)
+        else:
+            stack.enter_context(model.encoder.only_words(ids))
+
+    @torch.no_grad()
+    def _embed(self, texts: list[str]) -> Floats:
+        """Return the untrained base's unit vector for each text."""
+        settings = self._settle(Choices(), len(texts))
+        model = build_model(settings, self.base, self._tokenizer(settings, None))
+        assert isinstance(model, Siamese)
+        model.to(self.accelerator.device).eval()
+        vectors = np.empty((len(texts), model.encoder.width), np.float32)
+        order = np.argsort([len(text) for text in texts], kind="stable")
+        with self._bar(len(texts)) as advance, self.accelerator.autocast():
+            for batch in np.array_split(order, -(-len(texts) // _MINING_BATCH)):
+                found = model.embed([texts[position] for position in batch])
+                vectors[batch] = torch.nn.functional.normalize(found).cpu().numpy()
+                advance(len(batch))
+        return vectors
+
+    def _bar(self, total: int) -> Any:
+        hidden = not self.accelerator.is_main_process
+        return progress_bar(total, results_on_screen=hidden, title="Encoding")

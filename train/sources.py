@@ -1,0 +1,77 @@
+"""From the user's files to training and held-out pairs. All checks come before any download."""
+
+import logging
+import random
+from collections.abc import Callable
+
+import numpy as np
+
+from qmkit.export.examples import MAX_PAIRS, Examples
+from qmkit.export.weights import Floats
+from qmkit.files.training import TrainingFile
+from qmkit.train import data
+from qmkit.train.holdout import hold_out
+from qmkit.train.mining import Wordings
+
+_ROUGH_PAIRS = 100
+
+_log = logging.getLogger("qmkit")
+
+
+class Sources:
+    """A training file and perhaps a dev file, each of labelled pairs or of groups.
+
+    Attributes:
+        digest: The same for the same content, however it was saved.
+    """
+
+    def __init__(self, files: list[tuple[str, TrainingFile]]) -> None:
+        self.digest = data.digest(*((file.pairs, file.labels, file.groups) for _, file in files))
+        self._name = files[0][0]
+        self._train = _check(*files[0], data.MIN_PAIRS)
+        self._dev = _check(*files[1], 2 * data.MIN_OF_EACH) if files[1:] else None
+        self._remove_overlap()
+
+    def split(self, embed: Callable[[list[str]], Floats], seed: int) -> tuple[Examples, Examples]:
+        """Return the training and the held-out pairs. ``embed`` is called only for groups."""
+        train, dev = self._train, self._dev
+        if isinstance(train, Wordings) or isinstance(dev, Wordings):
+            _log.info("mining hard non-matches with the base model")
+            if isinstance(dev, Wordings):
+                self._dev = dev = dev.mine(embed, [], seed)[0]
+            if isinstance(train, Wordings):
+                self._train, held = train.mine(
+                    embed, [] if dev else train.choose_held_out(seed), seed
+                )
+                self._dev = dev = dev or held
+                data.require_enough(self._name, self._train, data.MIN_OF_EACH, each=2)
+                data.require_enough(f"the held-out part of {self._name}", dev, 2, each=1)
+            self._remove_overlap()
+        assert isinstance(self._train, Examples) and not isinstance(dev, Wordings)
+        train, held = (self._train, dev) if dev else hold_out(self._train, seed)
+        if len(held.pairs) > MAX_PAIRS:
+            chosen = random.Random(seed).sample(range(len(held.pairs)), MAX_PAIRS)
+            held = held.select(np.isin(np.arange(len(held.pairs)), chosen))
+        _log.info(
+            f"{len(train.pairs):,} pairs to train on ({train.labels.mean():.0%} matches) and "
+            f"{len(held.pairs):,} held out, of which {data.count_shared_questions(train, held):,} "
+            "share a question with training"
+        )
+        if len(held.pairs) < _ROUGH_PAIRS:
+            _log.info("with so few held out, the threshold will be rough; more data or --dev helps")
+        return train, held
+
+    def _remove_overlap(self) -> None:
+        if isinstance(self._train, Examples) and isinstance(self._dev, Examples):
+            self._train = data.without_overlap(self._train, self._dev)
+            name = f"{self._name}, less the pairs that are also in the dev file,"
+            data.require_enough(name, self._train, 2 * data.MIN_OF_EACH)
+
+
+def _check(name: str, file: TrainingFile, least: int) -> Examples | Wordings:
+    _log.info("%s: %s", name, "; ".join(file.notes))
+    if file.groups:
+        return Wordings(name, file.groups)
+    examples = data.without_repeats(name, file.pairs, file.labels)
+    data.require_enough(name, examples, least)
+    return examples

@@ -1,0 +1,118 @@
+"""Where a run writes: its checkpoint, and a folder beside that until it has finished."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError, safe_open
+
+from qmkit.errors import InputError
+from qmkit.export.record import FORMAT, RECORD, DamagedCheckpointError, Record
+from qmkit.model.manifest import read_versioned
+
+_STATE = "state.safetensors"
+_LOCK = "lock"
+
+
+def read_notes(path: Path) -> dict[str, Any]:
+    """Return the job and the progress of a saved state."""
+    try:
+        with safe_open(path, framework="numpy") as file:
+            return {name: json.loads(file.metadata()[name]) for name in ("job", "progress")}
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error}); start anew with --force") from error
+
+
+class Workspace:
+    """Guards a run's output.
+
+    Attributes:
+        target: The checkpoint to write.
+        folder: Holds the state, the lock and scratch files.
+        state: The file that ``--resume`` reads.
+        resume: Whether to read it. If not, it stays until the new run first saves over it.
+    """
+
+    def __init__(self, target: Path, *, resume: bool, force: bool) -> None:
+        self.target = target
+        whole = target.resolve()
+        self.folder = whole.parent / f"{whole.name}.unfinished"
+        self.state = self.folder / _STATE
+        self.resume, self._force = resume, force
+
+    def is_done(self, job: dict[str, Any]) -> bool:
+        """Tell whether ``--resume`` has nothing left to do. Refuse a run that would lose work."""
+        record = self._present_record()
+        if self.state.exists():
+            if self.resume:
+                saved = read_notes(self.state)["job"]
+                if changed := [name for name in job if saved.get(name) != job[name]]:
+                    raise InputError(
+                        f"the unfinished run in {self.folder} differs in its "
+                        f"{changed[0].replace('_', ' ')}; repeat its command with --resume, "
+                        "or start anew with --force alone"
+                    )
+            elif not self._force:
+                raise InputError(
+                    f"{self.folder} holds an unfinished run; go on with --resume, "
+                    "or start anew with --force"
+                )
+        elif self.resume and record and job.items() <= record.job.items():
+            return True
+        self.check_target()
+        return False
+
+    def refuse_inputs(self, *inputs: Path | None) -> None:
+        """Refuse a target that is one of the run's inputs, or holds one."""
+        for path in filter(None, inputs):
+            if path.exists() and path.resolve().is_relative_to(self.target.resolve()):
+                raise InputError(f"{path} is an input, and would be replaced; name another -o")
+
+    def check_target(self) -> None:
+        """Refuse to replace anything but a checkpoint, and that only with ``force``."""
+        target, record = self.target, self._present_record()
+        if target.is_file():
+            raise InputError(f"{target} is a file; name another folder with -o")
+        files = {p.relative_to(target).as_posix() for p in target.rglob("*") if not p.is_dir()}
+        if files and not record:
+            raise InputError(f"{target} holds files and is not a checkpoint; name another with -o")
+        if record and (strangers := sorted(files - {*record.checksums, RECORD, ".DS_Store"})):
+            raise InputError(f"{target} also holds {strangers[0]}; move that, or use -o")
+        if record and not self._force:
+            raise InputError(
+                f"{target} already holds a checkpoint; replace it with --force, or use -o"
+            )
+
+    def _present_record(self) -> Record | None:
+        path = self.target / RECORD
+        return (
+            read_versioned(path, Record, FORMAT, DamagedCheckpointError) if path.is_file() else None
+        )
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """Hold the folder for one run, and remove it unless there is a state to resume."""
+        lock = FileLock(self.folder / _LOCK, blocking=False)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout as error:
+            raise InputError(
+                f"another run is training {self.target}; name another with -o"
+            ) from error
+        except OSError as error:
+            raise InputError(
+                f"cannot write in {self.folder.parent}: {error.strerror}; choose another place"
+            ) from error
+        try:
+            yield
+            self.state.unlink(missing_ok=True)
+        finally:
+            self.state.with_suffix(".draft").unlink(missing_ok=True)
+            lock.release()
+            with suppress(OSError):
+                (self.folder / _LOCK).unlink(missing_ok=True)
+                self.folder.rmdir()
