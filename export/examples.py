@@ -43,7 +43,9 @@ def held_out(checkpoint: Checkpoint) -> list[Pair]:
     """Return the pairs that ``qm-train`` held out, if it made the checkpoint."""
     if not checkpoint.record:
         return []
-    with open_pairs(checkpoint.root / HELD_OUT, encoding="utf-8") as file:
+    with open_pairs(
+        checkpoint.root / HELD_OUT, columns="text_a,text_b,label", encoding="utf-8"
+    ) as file:
         return [row.pair for row in file]
 
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ _NEW_LAYER_RATE = 3
 _STEPS_PER_CHECK, _MOST_CHECKS_PER_EPOCH = 400, 4
 _SAVE_SECONDS, _SAVE_SHARE = 30, 0.02
 _SCORING_PAIRS = 64
+_PASS_TOKENS = 8192
+"""A larger batch goes through in parts, so that long questions cannot use up the memory."""
 
 _log = logging.getLogger("qmkit")
 
@@ -79,7 +82,11 @@ class Loop:
         progress, main = state.progress, self._accelerator.is_main_process
         if progress.step:
             _log.info(f"resuming at step {progress.step:,} of {self._steps:,}")
-        self._accelerator.wait_for_everyone()
+        steps = self._accelerator.gather(
+            torch.tensor([progress.step], device=self._accelerator.device)
+        )
+        if (steps != progress.step).any():
+            raise QmError(f"not every machine sees {path}; put -o on a disk that they share")
         self._wrapped.train()
         losses: list[float] = []
         pairs, seconds, next_save = 0, 0.0, time.monotonic() + _SAVE_SECONDS
@@ -146,14 +153,20 @@ class Loop:
         falling = (1 - step / self._steps) / (1 - _WARM_UP)
         for group in self._optimizer.param_groups:
             group["lr"] = group["peak"] * min(rising, falling, 1)
-        loss = self._wrapped(pairs, labels).loss
-        if not loss.isfinite():
+        tokens = self._model.lengths(pairs).sum() * (2 if self._settings.kind == "sentence" else 1)
+        parts = np.array_split(np.arange(len(pairs)), min(-(-tokens // _PASS_TOKENS), len(pairs)))
+        total = 0.0
+        for part in parts:
+            with nullcontext() if part is parts[-1] else accelerator.no_sync(self._wrapped):
+                loss = self._wrapped([pairs[at] for at in part], labels[part]).loss
+                accelerator.backward(loss * len(part) / len(pairs))
+            total += loss.item() * len(part) / len(pairs)
+        if not np.isfinite(total):
             raise _diverged()
-        accelerator.backward(loss)
         accelerator.clip_grad_norm_(self._weights.values(), 1.0)
         self._optimizer.step()
         self._optimizer.zero_grad()
-        return float(loss.detach())
+        return total
 
     def _is_check(self, step: int) -> bool:
         checks = min(max(self._epoch_steps // _STEPS_PER_CHECK, 1), _MOST_CHECKS_PER_EPOCH)
@@ -171,4 +184,6 @@ class Loop:
 
 
 def _diverged() -> QmError:
-    return QmError("training gave NaN or infinity; start anew with a lower --learning-rate")
+    return QmError(
+        "training gave NaN or infinity; start anew with --force and a lower --learning-rate"
+    )

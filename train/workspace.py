@@ -76,12 +76,14 @@ class Workspace:
         target, record = self.target, self._present_record()
         if target.is_file():
             raise InputError(f"{target} is a file; name another folder with -o")
+        if record is None:
+            if target.exists() and any(path.name != ".DS_Store" for path in target.iterdir()):
+                raise InputError(f"{target} holds files and is not a checkpoint; name another -o")
+            return
         files = {p.relative_to(target).as_posix() for p in target.rglob("*") if not p.is_dir()}
-        if files and not record:
-            raise InputError(f"{target} holds files and is not a checkpoint; name another with -o")
-        if record and (strangers := sorted(files - {*record.checksums, RECORD, ".DS_Store"})):
+        if strangers := sorted(files - {*record.checksums, RECORD, ".DS_Store"}):
             raise InputError(f"{target} also holds {strangers[0]}; move that, or use -o")
-        if record and not self._force:
+        if not self._force:
             raise InputError(
                 f"{target} already holds a checkpoint; replace it with --force, or use -o"
             )

@@ -1,3 +1,4 @@
+import json
 import shutil
 import sqlite3
 from collections import Counter
@@ -162,3 +163,12 @@ def test_a_newer_or_missing_folder_is_refused(small):
         Matcher.load("model")
     with pytest.raises(InputError, match="nowhere does not exist"):
         Matcher.load("nowhere")
+
+
+def test_a_folder_of_format_1_scores_as_it_did(small):
+    shutil.copytree(small, "old")
+    manifest = json.loads(Path("old/manifest.json").read_bytes())
+    text = manifest["text"]
+    del text["ordered"], text["tags"], text["normalizer"]["fold"], text["template"]["apart"]
+    Path("old/manifest.json").write_text(json.dumps(manifest | {"format": 1}))
+    assert Matcher.load("old").score(PAIRS).tolist() == Matcher.load(small).score(PAIRS).tolist()

@@ -1,5 +1,7 @@
 """Our quicker arrangements of standard layers, against the standard ones."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -15,6 +17,8 @@ from qmkit.train.models.layers import Dropout
 from qmkit.train.models.recurrent import Recurrent
 from qmkit.train.settings import Choices, settle
 from support import tiny
+
+TAGGER = Tagger(Path("no dictionary"))
 
 
 @given(st.lists(st.integers(1, 200), min_size=1, max_size=60))
@@ -99,9 +103,8 @@ def test_the_glyph_table_gives_what_the_cnn_does():
     assert not vectors[[0, 4]].any()
 
 
-def test_english_and_chinese_get_real_tags(tmp_path):
-    tagger = Tagger(tmp_path / "none.txt")
-    assert tagger.tag("how can we find the password?", 99) == [
+def test_english_and_chinese_get_real_tags():
+    assert TAGGER.tag("how can we find the password?", 99) == [
         "WRB",
         "MD",
         "PRP",
@@ -110,5 +113,12 @@ def test_english_and_chinese_get_real_tags(tmp_path):
         "NN",
         ".",
     ]
-    assert tagger.tag("我喜欢 vip 12", 99) == ["r", "v", "eng", "m"]
-    assert len(tagger.tag("好" * 100_000, 9)) == len(tagger.tag("a " * 50_000, 9)) == 9
+    assert TAGGER.tag("我喜欢 vip 12", 99) == ["r", "v", "eng", "m"]
+    assert len(TAGGER.tag("好" * 100_000, 9)) == len(TAGGER.tag("a " * 50_000, 9)) == 9
+
+
+@given(
+    st.lists(st.sampled_from([*"a/&; \n\t'.?退款\0😀é", "&slash;", "n't"]), min_size=1).map("".join)
+)
+def test_any_text_can_be_tagged(text):
+    assert all(tag and isinstance(tag, str) for tag in TAGGER.tag(text, 20))

@@ -10,10 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from qmkit import InputError, Matcher, QmError
 from qmkit.export.pipeline import export
 from qmkit.scoring.metrics import auc
+from qmkit.train import loop
 from qmkit.train.pipeline import Files, train
 from qmkit.train.settings import Choices
 from qmkit.train.workspace import Workspace
@@ -148,6 +150,26 @@ def test_skewed_labels_give_a_model_that_finds_the_matches(base):
     assert np.mean((matcher.score(asked) >= matcher.threshold) == truth) > 0.85
 
 
+def test_a_batch_of_long_questions_goes_through_in_parts_to_the_same_end(pairs, base, monkeypatch):
+    shutil.copytree(base, "steady")
+    edit_json(Path("steady/config.json"), hidden_dropout_prob=0, attention_probs_dropout_prob=0)
+    fit(pairs, "steady", "whole", architecture="cross")
+    monkeypatch.setattr(loop, "_PASS_TOKENS", 100)
+    fit(pairs, "steady", "parts", architecture="cross")
+    name = "bert.encoder.layer.0.output.dense.weight"
+    whole, parts = (load_file(f"{run}/model.safetensors")[name] for run in ("whole", "parts"))
+    moved = np.abs(whole - load_file(base / "model.safetensors")[name.removeprefix("bert.")]).mean()
+    assert 0 < np.abs(whole - parts).mean() < moved / 100
+
+
+def test_the_columns_of_groups_do_not_hide_the_labels_of_a_dev_file(pairs):
+    rows = "".join(f"q{n},other {n}\n" for n in range(20))
+    Path("groups.csv").write_text("text_a,text_b\n" + rows)
+    sources = Files(Path("groups.csv"), pairs, groups=True, columns="text_a,text_b").read()
+    _, held_out = sources.split(lambda texts: np.eye(len(texts), dtype=np.float32), 0)
+    assert held_out.labels.tolist() == topic_pairs(400, seed=0)[1].tolist()
+
+
 def test_groups_of_wordings_train(base, caplog):
     caplog.set_level(logging.INFO, "qmkit")
     asked = [text for pair in topic_pairs(60, seed=8)[0] for text in pair]
@@ -159,15 +181,8 @@ def test_groups_of_wordings_train(base, caplog):
 
 
 def test_two_processes_train_one_model(pairs, base):
-    launch = [
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr",
-        "127.0.0.1",
-        "--nproc-per-node",
-        2,
-    ]
+    # On a CPU as on GPUs, --multi_gpu means one process for each device.
+    launch = ["launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", 0]
     options = [
         "--base",
         base,
@@ -180,7 +195,7 @@ def test_two_processes_train_one_model(pairs, base):
         "--device",
         "cpu",
     ]
-    result = succeeds("python", *launch, "-m", "qmkit.train", pairs, *options)
+    result = succeeds("accelerate", *launch, "-m", "qmkit.train", pairs, *options)
     assert result.stderr.count("2 processes") == result.stderr.count("wrote qm-checkpoint") == 1
     record = json.loads(Path("qm-checkpoint/qmkit.json").read_bytes())
     assert max(record["held_out_auc"].values()) > 0.95

@@ -68,7 +68,7 @@ class Glyphs(nn.Module):
     def read(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Return the vectors of rows of ``spellings``, and the loss of naming each character."""
         spelled = self.spellings[rows]
-        characters, where = spelled.unique(return_inverse=True)
+        characters, where = torch.unique(spelled, return_inverse=True)
         vectors = self.cnn(self.bitmaps[characters, None] / 255)
         present = spelled[..., None] > 0
         total = (nn.functional.embedding(where, vectors) * present).sum(-2)
@@ -83,12 +83,12 @@ class GlyphTable(nn.Module):
         super().__init__()
         with torch.no_grad():
             parts = [
-                glyphs.read(rows)[0] for rows in torch.arange(len(glyphs.spellings)).split(1024)
+                glyphs.read(rows)[0]
+                for rows in torch.split(torch.arange(len(glyphs.spellings)), 1024)
             ]
-        self.table = nn.Embedding.from_pretrained(torch.cat(parts))
+        self.table = nn.Parameter(torch.cat(parts))
         self.rows = nn.Parameter(glyphs.rows, requires_grad=False)
 
     def forward(self, ids: Tensor) -> Tensor:
         """Return the tokens' vectors."""
-        vectors: Tensor = self.table(self.rows[ids])
-        return vectors
+        return nn.functional.embedding(self.rows[ids], self.table)

@@ -31,7 +31,7 @@ class QuestionModel(PairModel):
         """Keep the states of these texts in a nameless file: they can outgrow memory."""
         self.eval()
         ordered, end = sorted(texts, key=lambda text: (len(text), text)), 0
-        with tempfile.TemporaryFile(dir=folder) as file:
+        with tempfile.TemporaryFile(dir=folder if folder.exists() else None) as file:
             for start in range(0, len(ordered), _BATCH):
                 batch = ordered[start : start + _BATCH]
                 states, present = self.encoder([self.tokenizer.encode(text) for text in batch])
