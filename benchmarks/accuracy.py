@@ -28,7 +28,7 @@ _QQP_WITH_DEV = _QQP._replace(dev=("qqp/dev", 0.3))
 _BQ = Data(("bq/train", 1), ("bq/dev", 1), "bq/test")
 
 _BERT = "--base google-bert/bert-base-chinese"
-_FROZEN = "--freeze-base --epochs 5 --patience 0"
+_FROZEN = "--freeze-base --width 192 --epochs 5 --patience 0"
 _DSSM_ENCODERS = "transformer", "lstm", "gru", "bilstm", "bigru"
 TABLES = {
     "default": {"lcqmc": (_LCQMC, ""), "qqp": (_QQP, ""), "afqmc": (_AFQMC, "")},

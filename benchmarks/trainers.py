@@ -1,7 +1,7 @@
 """One trainer in a process of its own: ``python trainers.py NAME SAMPLE BATCH STEPS``.
 
-It trains the default model with CoSENT, AdamW, clipping and dropout, in bf16. For each line of
-input it takes STEPS steps and prints their seconds.
+It trains the default model on the order of its cosines, with AdamW, clipping and dropout, in bf16.
+For each line of input it takes STEPS steps and prints their seconds.
 """
 
 import json

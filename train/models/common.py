@@ -14,7 +14,7 @@ from qmkit.text.tokenizer import Tokenizer
 from qmkit.train.batches import Grouping
 from qmkit.train.models.encoder import Encoder
 
-_COSENT_SCALE = 20
+_COSINE_SCALE = 20
 
 
 class Output(NamedTuple):
@@ -73,12 +73,16 @@ def by_logits(logits: Tensor, labels: Tensor | None) -> Output:
 
 
 def by_cosines(first: Tensor, second: Tensor, labels: Tensor | None) -> Output:
-    """Return the vectors' cosines, with the CoSENT loss: matches should outrank non-matches."""
+    """Return the vectors' cosines, with a loss for each match that does not outrank a non-match.
+
+    These are CoSENT's comparisons, but averaged. Its log-sum-exp gives nearly all of a batch's
+    gradient to the few worst pairs, which learns more slowly.
+    """
     cosines = nn.functional.cosine_similarity(first.float(), second.float())
     if labels is None:
         return Output(cosines, None)
-    gaps = _COSENT_SCALE * (cosines[~labels][:, None] - cosines[labels][None, :])
-    return Output(cosines, torch.cat([gaps.new_zeros(1), gaps.flatten()]).logsumexp(0))
+    gaps = _COSINE_SCALE * (cosines[~labels][:, None] - cosines[labels][None, :])
+    return Output(cosines, nn.functional.softplus(gaps).sum() / max(gaps.numel(), 1))
 
 
 def encode_once(

@@ -19,7 +19,7 @@ from qmkit.train.settings import Settings
 
 _PADDING = 2
 # A base that is being tuned is also trained as a siamese matcher, whose cosine the head corrects.
-_COSINE_SLOPE, _COSINE_MIDDLE, _COSINE_LOSS = 10, 0.75, 0.2
+_COSINE_SLOPE, _COSINE_MIDDLE = 10, 0.75
 
 
 def _cosines(states: Tensor) -> Tensor:
@@ -123,4 +123,4 @@ class Imaf(QuestionModel):
             return output
         _, ranking = by_cosines(*_base_vectors(rows, inputs["token_type_ids"]), labels)
         assert ranking is not None
-        return Output(output.raw, output.loss + _COSINE_LOSS * ranking)
+        return Output(output.raw, output.loss + ranking)
