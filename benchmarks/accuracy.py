@@ -18,6 +18,7 @@ class Data(NamedTuple):
     train: tuple[str, float]
     dev: tuple[str, float] | None
     test: str
+    calibrate: str | None = None
 
 
 _LCQMC = Data(("lcqmc/train", 1), ("lcqmc/dev", 1), "lcqmc/test")
@@ -31,7 +32,12 @@ _BERT = "--base google-bert/bert-base-chinese"
 _FROZEN = "--freeze-base --width 192 --epochs 5 --patience 0"
 _DSSM_ENCODERS = "transformer", "lstm", "gru", "bilstm", "bigru"
 TABLES = {
-    "default": {"lcqmc": (_LCQMC, ""), "qqp": (_QQP, ""), "afqmc": (_AFQMC, "")},
+    "default": {
+        "lcqmc": (_LCQMC, ""),
+        "qqp": (_QQP, ""),
+        "qqp+dev": (_QQP._replace(calibrate="qqp/dev"), ""),
+        "afqmc": (_AFQMC, ""),
+    },
     "bert": {
         "ernie-tenth": (_TENTH, f"--arch ernie {_BERT} --epochs 1"),
         "glyce-tenth": (_TENTH, "--arch glyce --epochs 1"),
@@ -85,9 +91,8 @@ def _part(name: str, share: float, options: argparse.Namespace) -> Path:
 def measure(name: str, options: argparse.Namespace) -> dict[str, Any]:
     """Return a run's test figures, doing whichever of its steps have not been done."""
     data, flags = RUNS[name]
-    checkpoint, model, result = (
-        options.work / name / n for n in ("checkpoint", "model", "test.json")
-    )
+    checkpoint = options.work / name.partition("+")[0] / "checkpoint"
+    model, result = options.work / name / "model", options.work / name / "test.json"
     threads = ["--threads", options.threads] if options.threads else []
     if not checkpoint.exists():
         files = [
@@ -96,7 +101,8 @@ def measure(name: str, options: argparse.Namespace) -> dict[str, Any]:
         ]
         _command("qm-train", *files, *flags.split(), *threads, "--resume", "-o", checkpoint)
     if not model.exists():
-        _command("qm-export", checkpoint, "--quantize", "-o", model)
+        fit = ["--calibrate", _locate(data.calibrate, options)] if data.calibrate else []
+        _command("qm-export", checkpoint, "--quantize", *fit, "-o", model)
     if not result.exists():
         test = _locate(data.test, options)
         result.write_text(_command("qm-eval", test, "-m", model, "--json", *threads))

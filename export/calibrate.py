@@ -83,7 +83,8 @@ def refit(
 ) -> Calibration:
     """Fit the threshold, and the curve of each language that has enough pairs.
 
-    Any other language keeps the curve of ``prior``, or without one takes that of all the pairs.
+    Any other language keeps the curve of ``prior``. A newly trained model has none: it takes the
+    curve of all the pairs, and a steady threshold.
     """
     languages = np.array([language_of(pair) for pair in pairs])
     subsets = {name: languages == name for name in LANGUAGES}
@@ -91,12 +92,13 @@ def refit(
     curves = {
         name: fit_curve(raw[subset], labels[subset], kind) for name, subset in subsets.items()
     }
+    steady = prior is None
     if not (prior and curves):
         shared = fit_curve(raw, labels, kind)
         prior = Calibration(shared, shared, 0.5, source)
     fitted = replace(prior, **curves)
     scores = fitted.apply(raw, pairs)
-    threshold, aim = fit_threshold(scores, labels, precision)
+    threshold, aim = fit_threshold(scores, labels, precision, steady=steady)
     confusion = Confusion()
     confusion.add(labels, scores >= threshold)
     return replace(fitted, threshold=threshold, fitted_on=f"{source}, for {aim}: {confusion}")

@@ -37,12 +37,19 @@ def sweep(scores: NDArray[np.float32], labels: NDArray[np.bool_]) -> Sweep:
 
 
 def fit_threshold(
-    scores: NDArray[np.float32], labels: NDArray[np.bool_], precision: float | None
+    scores: NDArray[np.float32],
+    labels: NDArray[np.bool_],
+    precision: float | None,
+    *,
+    steady: bool = False,
 ) -> tuple[float, str]:
     """Return a threshold, and what it was chosen for.
 
     That is the most recall at the wanted precision, or else the best accuracy. Where matches are
     so rare that always answering no is about as accurate, it is the best F1.
+
+    With ``steady``, calibrated scores keep 0.5 unless the most accurate threshold is better by
+    more than chance. On a few hundred pairs or less, that does better on new ones.
     """
     levels, predicted, found = sweep(scores, labels)
     gain = 2 * found - predicted  # Right answers, beyond those of always answering no.
@@ -57,6 +64,13 @@ def fit_threshold(
         raise InputError("the model scores every pair 0; calibrate another model")
     elif gain.max() > 2 * np.sqrt(predicted[gain.argmax()]):
         best, aim = gain.argmax(), "the best accuracy"
+        even = scores >= 0.5
+        lead, moved = (
+            gain[best] - 2 * labels[even].sum() + even.sum(),
+            abs(predicted[best] - even.sum()),
+        )
+        if steady and lead <= 2 * np.sqrt(moved):
+            return 0.5, "even odds"
     else:
         best, aim = (found / (predicted + labels.sum())).argmax(), "the best F1"
     above, below = np.pad(levels, (0, 1))[best : best + 2]

@@ -64,6 +64,13 @@ def test_the_default_threshold_is_the_most_accurate():
     assert np.mean((scores >= fit_threshold(scores, labels, None)[0]) == labels) == best
 
 
+def test_a_trained_model_leaves_even_odds_only_for_a_clear_gain():
+    raw, labels = sample(Curve(11, -8), 200)
+    fitted = refit(None, raw, [("a", "b")] * 200, labels, "cross", None)
+    assert (fitted.threshold, fitted.chinese) == (0.5, fitted.other)
+    assert fit_threshold(raw, labels, None, steady=True)[0] == pytest.approx(8 / 11, abs=0.1)
+
+
 def test_rare_matches_are_still_found():
     scores, labels = sample(Curve(6, -7.5), 5000)
     threshold, aim = fit_threshold(scores, labels, None)
