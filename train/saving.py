@@ -43,6 +43,8 @@ def save_model(model: PairModel, base: Checkpoint, folder: Path) -> None:
     if model.layers:
         save_file(model.layers.state_dict(), folder / LAYER_WEIGHTS)
         trace(model.layers, model.encoder.width, folder / LAYERS)
+    for path in folder.glob("*.safetensors"):  # They are written for their owner's eyes only.
+        shutil.copymode(folder / "config.json", path)
 
 
 def load_model(checkpoint: Checkpoint) -> PairModel:

@@ -113,7 +113,9 @@ class Workspace:
             yield
             self.state.unlink(missing_ok=True)
         finally:
-            self.state.with_suffix(".draft").unlink(missing_ok=True)
+            # A kill while saving leaves our draft, or that of safetensors.
+            for draft in *self.folder.glob("*.draft"), *self.folder.glob(".tmp*"):
+                draft.unlink()
             lock.release()
             with suppress(OSError):
                 (self.folder / _LOCK).unlink(missing_ok=True)
