@@ -7,6 +7,7 @@ import transformers
 from msgspec.structs import replace
 
 from qmkit.errors import InputError
+from qmkit.export import bert
 from qmkit.export.checkpoint import Checkpoint
 from qmkit.export.text import write_tokenizer
 from qmkit.text.rules import Template, TextRules
@@ -24,6 +25,8 @@ def text_rules(base: Checkpoint, settings: Settings, folder: Path) -> TextRules:
     """Write the base's tokenizer into ``folder``, and return the rules of the model to be."""
     rules = write_tokenizer(base, folder, settings.max_length, cross=settings.reads_both)
     template = rules.template
+    if "type_vocab_size" not in base.config and not bert.supports(base.config):
+        template = replace(template, second_segment=0)  # DistilBERT has BERT's tokenizer only.
     if settings.architecture == "imaf":
         start, end = template.start, template.end
         template = Template(start, end + start, end, len(end), second_segment=1, apart=True)
@@ -57,9 +60,9 @@ def load_classifier(base: Checkpoint, *, ernie: bool) -> Any:
     model = _load(transformers.AutoModelForSequenceClassification, base, **labels)
     if ernie and family == "bert":
         sizes = {name: getattr(model.config, name) for name in _ERNIE_SETTINGS.split()}
-        bert, config = model.base_model, transformers.ErnieConfig(**sizes, **labels)
+        source, config = model.base_model, transformers.ErnieConfig(**sizes, **labels)
         model = transformers.ErnieForSequenceClassification(config)
-        model.base_model.load_state_dict(bert.state_dict())
+        model.base_model.load_state_dict(source.state_dict())
     return model
 
 

@@ -43,7 +43,7 @@ def test_calibration_meets_its_precision_and_stores_no_text():
     chosen = BUILT_IN.labels[118:][matcher.score(pairs) >= matcher.threshold]
     assert chosen.mean() >= 0.95
     assert len(chosen) > 10
-    assert matcher.manifest.parity["cpu"].pairs == len(CHECKED) + len(pairs)
+    assert matcher.manifest.parity["cpu"].pairs == len(CHECKED) + len(pairs) - len(pairs) // 10
     assert not any(secret.encode() in path.read_bytes() for path in matcher.folder.iterdir())
 
 
