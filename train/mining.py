@@ -11,6 +11,7 @@ from qmkit.export.weights import Floats
 from qmkit.text.arrays import Integers
 from qmkit.train.data import MIN_OF_EACH, NORMALIZER, components
 from qmkit.train.holdout import share_to_hold
+from qmkit.train.near_misses import NearMisses
 
 _MIN_MATCHES = 3 * MIN_OF_EACH
 _NEAREST = 10
@@ -73,7 +74,8 @@ class Wordings:
     ) -> list[Examples]:
         """Return the pairs without any ``held`` wording, and the pairs with one."""
         chance = np.random.default_rng(seed)
-        vectors = embed([NORMALIZER.apply(text) for text in self.texts])
+        keys = [NORMALIZER.apply(text) for text in self.texts]
+        vectors, near_misses, real = embed(keys), NearMisses(keys), set(keys)
         is_held = np.isin(np.arange(len(self.texts)), held)
         pool = np.flatnonzero(~is_held)
         train = [(a, b) for a, b in self.matches if not (is_held[a] or is_held[b])]
@@ -87,9 +89,15 @@ class Wordings:
                 frozenset(link): ((self.texts[link[0]], self.texts[link[1]]), label)
                 for label, links in ((True, matches), (False, others))
                 for link in links
-            }.values()
-            labels = np.array([label for _, label in labelled], np.bool_)
-            sides.append(Examples([pair for pair, _ in labelled], labels))
+            }
+            found = list(labelled.values())
+            strangers = {question: stranger for stranger, question in reversed(others)}
+            for match, question in matches:
+                miss = near_misses.rewrite(question, match, strangers.get(question, match))
+                if miss and miss not in real:
+                    found.append(((self.texts[match], miss), False))
+            labels = np.array([label for _, label in found], np.bool_)
+            sides.append(Examples([pair for pair, _ in found], labels))
         return sides
 
     def _non_matches(

@@ -18,22 +18,28 @@ _UNTAGGED_WORD = "nz"
 class Tagger:
     """Tags normalized text. Each language's tables take a second to load, on first use."""
 
-    def __init__(self, dictionary: Path) -> None:
-        self._own_words = dictionary.read_text("utf-8").splitlines() if dictionary.exists() else []
+    def __init__(self, dictionary: Path | None) -> None:
+        self._own_words = []
+        if dictionary and dictionary.exists():
+            self._own_words = dictionary.read_text("utf-8").splitlines()
 
     def tag(self, text: str, limit: int) -> list[str]:
         """Return the tags of the first ``limit`` words."""
+        return [tag for _, tag in self.words(text, limit)]
+
+    def words(self, text: str, limit: int) -> list[tuple[str, str]]:
+        """Return the first ``limit`` words, each with its tag."""
         text = text[: limit * _CHARACTERS_PER_WORD]
         if text.isascii() or not count_words(text)[0]:
-            return [tag for _, tag in _english()(text)][:limit]
-        tags = []
-        # jieba's guessing of unknown words takes longer than the whole network does.
+            return _english()(text)[:limit]
+        words = []
+        # jieba's guessing of unknown words is a slow search in pure Python.
         for word, tag in self._chinese.cut(text, HMM=False):
             if tag == "eng" and word.isdigit():
-                tags.append("m")
+                words.append((word, "m"))
             elif not word.isspace():
-                tags.append(_UNTAGGED_WORD if tag == "x" and word.isalnum() else tag)
-        return tags[:limit]
+                words.append((word, _UNTAGGED_WORD if tag == "x" and word.isalnum() else tag))
+        return words[:limit]
 
     @cached_property
     def _chinese(self) -> Any:

@@ -15,6 +15,7 @@ from qmkit.train import data
 from qmkit.train.batches import epoch_members, plan_epoch
 from qmkit.train.holdout import hold_out
 from qmkit.train.mining import Wordings
+from qmkit.train.near_misses import NearMisses
 from qmkit.train.sources import Sources
 
 LINKS = st.lists(st.tuples(*[st.integers(0, 30).map(str)] * 2), min_size=1, max_size=60)
@@ -121,7 +122,7 @@ def test_a_rare_label_is_repeated_whichever_it_is():
 
 @pytest.mark.parametrize("size", [2, 6])
 def test_mined_pairs_are_right_hard_and_keep_held_out_wordings_out_of_training(size):
-    groups = [[f"g{g} w{w}" for w in range(size)] for g in range(100)]
+    groups = [[f"g{g:02} w{w}" for w in range(size)] for g in range(100)]
     train, held = Sources([("f", TrainingFile([], [], groups, []))]).split(by_number, 0)
     for side in train, held:
         gaps = np.array([abs(int(a[1:-3]) - int(b[1:-3])) for a, b in side.pairs])
@@ -139,3 +140,27 @@ def test_matches_that_share_a_question_are_never_mined_as_non_matches():
     assert [a[:2] == b[:2] for a, b in mined.pairs] == mined.labels.tolist()
     with pytest.raises(InputError, match="one group"):
         Wordings("f", [["hub", f"w{n}"] for n in range(50)])
+
+
+def test_a_near_miss_swaps_the_rarest_shared_word_for_a_strangers():
+    texts = [
+        *("how do i cancel my insurance", "can i cancel my insurance", "how do i cancel my order"),
+        *("怎么办理信用卡", "信用卡如何办理", "怎么办理护照"),
+    ]
+    misses = NearMisses(texts)
+    assert misses.rewrite(0, 1, 2) == "how do i cancel my order"
+    assert misses.rewrite(4, 3, 5) == "护照如何办理"
+    assert misses.rewrite(0, 3, 2) is None  # They share no word.
+    assert misses.rewrite(0, 2, 2) is None  # The stranger has no word of its own.
+
+
+def test_mining_adds_near_misses_that_are_not_known_wordings():
+    groups = [[f"g{g:02} price", f"g{g:02} cost{g:02}"] for g in range(30)]
+    wordings = Wordings("f", groups)
+    mined, _ = wordings.mine(by_number, [], 0)
+    made = [
+        label
+        for (_, b), label in zip(mined.pairs, mined.labels, strict=True)
+        if b not in wordings.texts
+    ]
+    assert made == [False] * 30

@@ -1,7 +1,5 @@
 """Our quicker arrangements of standard layers, against the standard ones."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
@@ -18,7 +16,7 @@ from qmkit.train.models.recurrent import Recurrent
 from qmkit.train.settings import Choices, settle
 from support import tiny
 
-TAGGER = Tagger(Path("no dictionary"))
+TAGGER = Tagger(None)
 
 
 @given(st.lists(st.integers(1, 200), min_size=1, max_size=60))
