@@ -62,7 +62,7 @@ def fit_threshold(
         best, aim = reached[found[reached].argmax()], f"a precision of {precision:g}"
     elif not scores.any():
         raise InputError("the model scores every pair 0; calibrate another model")
-    elif gain.max() > 2 * np.sqrt(predicted[gain.argmax()]):
+    elif gain.max() > 2 * np.sqrt(predicted[gain.argmax()]) or (steady and labels.mean() > 1 / 3):
         best, aim = gain.argmax(), "the best accuracy"
         even = scores >= 0.5
         lead, moved = (

@@ -68,6 +68,8 @@ def test_a_trained_model_leaves_even_odds_only_for_a_clear_gain():
     raw, labels = sample(Curve(11, -8), 200)
     fitted = refit(None, raw, [("a", "b")] * 200, labels, "cross", None)
     assert (fitted.threshold, fitted.chinese) == (0.5, fitted.other)
+    few = np.array([0.9, 0.8, 0.6, 0.45, 0.4, 0.1], np.float32), np.array([1, 1, 0, 0, 1, 0]) == 1
+    assert fit_threshold(*few, None, steady=True)[0] == 0.5 != fit_threshold(*few, None)[0]
     assert fit_threshold(raw, labels, None, steady=True)[0] == pytest.approx(8 / 11, abs=0.1)
 
 
