@@ -23,7 +23,7 @@ def ours(sample: Path, batch: int) -> None:
 
 
 def theirs(sample: Path, batch: int) -> None:
-    """Run sentence-transformers' trainer, with the attention that is its fastest in bf16."""
+    """Run sentence-transformers' trainer, without the fused attention that is slow in bf16."""
     import sentence_transformers as st
     from datasets import Dataset
     from sentence_transformers.losses import CoSENTLoss
@@ -40,7 +40,10 @@ def theirs(sample: Path, batch: int) -> None:
         disable_tqdm=True,
     )
     rows = Dataset.from_list(json.loads(sample.read_text()))
-    st.SentenceTransformerTrainer(model, arguments, rows, loss=CoSENTLoss(model)).train()
+    trainer = st.SentenceTransformerTrainer(model, arguments, rows, loss=CoSENTLoss(model))
+    if not trainer.accelerator.native_amp:
+        sys.exit("the peer is not training in bf16")
+    trainer.train()
 
 
 def main() -> None:

@@ -106,9 +106,9 @@ def score(data: Path, run: Path, rounds: int) -> None:
 
 def main() -> None:
     """Run the races that were asked for."""
-    parts = ["lcqmc", "qqp", *_SCORED_PAIRS]
+    parts = ["lcqmc", *_SCORED_PAIRS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds lcqmc/ and qqp/")
+    parser.add_argument("data", type=Path, help="holds lcqmc/")
     parser.add_argument("--work", type=Path, default=user_cache_path("qmkit-benchmarks"))
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--rounds", type=int, default=3)
