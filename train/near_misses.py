@@ -26,4 +26,5 @@ class NearMisses:
         new = [w for w in self._words[stranger] if w not in text and w not in partner]
         if not (shared and new):
             return None
-        return text.replace(*(min(words, key=self._counts.__getitem__) for words in (shared, new)))
+        rarity = self._counts.__getitem__
+        return text.replace(min(shared, key=rarity), min(new, key=rarity))
