@@ -83,9 +83,8 @@ def export(
             raise QmError(f"no graph of {checkpoint.name} agrees with its float model")
 
         if checkpoint.record or theirs:
-            checkpoint.seen().plus(Seen().trained, fingerprints(theirs, own.normalizer)).write(
-                folder
-            )
+            fitted = Seen(calibrated=fingerprints(theirs, own.normalizer))
+            checkpoint.seen().plus(fitted).write(folder)
         manifest = Manifest(
             format=folders.FORMAT,
             kind=kind,

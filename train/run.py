@@ -22,7 +22,7 @@ from qmkit.export.text import longest_input
 from qmkit.export.weights import Floats
 from qmkit.model.calibration import Calibration
 from qmkit.model.manifest import Kind, checksums, write_json
-from qmkit.model.seen import fingerprints
+from qmkit.model.seen import Seen, fingerprints
 from qmkit.scoring.matcher import network_inputs
 from qmkit.text.tagger import DICTIONARY, Tagger
 from qmkit.text.tokenizer import Tokenizer
@@ -79,10 +79,8 @@ class Run:
         with whole_folder(self.workspace.target, replace=True) as folder:
             saving.save_model(model, self.base, folder)
             saving.save_held_out(held_out, folder)
-            earlier = self.base.seen()
-            earlier.plus(*(fingerprints(s.pairs, NORMALIZER) for s in (train, held_out))).write(
-                folder
-            )
+            seen = Seen(*(fingerprints(side.pairs, NORMALIZER) for side in (train, held_out)))
+            self.base.seen().plus(seen).write(folder)
             self._write_dictionary(folder)
             described = record.Record(
                 format=record.FORMAT,

@@ -38,9 +38,11 @@ class Seen:
         """Read a checked folder's fingerprints. A model that was only imported has none."""
         return cls(**load((folder / SEEN).read_bytes())) if (folder / SEEN).is_file() else cls()
 
-    def plus(self, trained: Fingerprints, calibrated: Fingerprints) -> "Seen":
-        """Return these fingerprints and some more."""
-        return Seen(np.union1d(self.trained, trained), np.union1d(self.calibrated, calibrated))
+    def plus(self, more: "Seen") -> "Seen":
+        """Return these fingerprints and some more. Writing drops any repeats."""
+        return Seen(
+            np.append(self.trained, more.trained), np.append(self.calibrated, more.calibrated)
+        )
 
     def write(self, folder: Path) -> None:
         """Store the fingerprints, sorted, so that the order of the pairs is not kept."""
