@@ -23,7 +23,7 @@ class Drafts:
     """Runs graphs with one tokenizer, saving each in a scratch folder while it is in use."""
 
     def __init__(self, kind: Kind, tokenizer: Tokenizer, scratch: Path) -> None:
-        self._kind = kind
+        self.kind = kind
         self.tokenizer = tokenizer
         self._scratch = scratch
 
@@ -37,12 +37,12 @@ class Drafts:
         """Return the cosine or the log-odds of each pair."""
         with self._session(graph, optimize=optimize) as session:
             encoder = Encoder(self.tokenizer, session, allowed_cores())
-            return Scorer(self._kind, encoder, UNCALIBRATED).score(pairs, raw=True)
+            return Scorer(self.kind, encoder, UNCALIBRATED).score(pairs, raw=True)
 
     def outputs(self, graph: Graph, pairs: Sequence[Pair], copies: int = 1) -> Floats:
         """Run a batch of copies of each pair, or of each question, and stack the outputs."""
         rules = self.tokenizer.rules
-        items = [item for pair in pairs for item in network_inputs(self._kind, rules.prepare(pair))]
+        items = [item for pair in pairs for item in network_inputs(self.kind, rules.prepare(pair))]
         inputs = [self.tokenizer.encode(item) for item in items]
         with self._session(graph) as session, ThreadPoolExecutor(allowed_cores()) as pool:
             segment = rules.template.second_segment

@@ -1,4 +1,4 @@
-"""The end of a graph: a unit vector for each question, or the log-odds of a match."""
+"""The end of a graph: a unit vector for each question, or log-odds and a vector for each pair."""
 
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,14 @@ def add_log_odds(graph: Graph, logits: str, labels: int, match: int) -> str:
     if labels > 2:
         others = graph.add("ReduceLogSumExp", others, np.array([1]))
     return graph.add("Sub", graph.add("Gather", logits, np.array([match]), axis=1), others)
+
+
+def add_pair_vector(graph: Graph, log_odds: str) -> str:
+    """Append the input of the classifier's last layer, in which GML looks for neighbours."""
+    for node in reversed(graph.nodes):
+        if node.op_type == "Gemm" or graph.weight_of(node):
+            return graph.add("Concat", log_odds, graph.add("Flatten", node.input[0]), axis=1)
+    return log_odds
 
 
 def pooling_modes(checkpoint: Checkpoint) -> list[str]:

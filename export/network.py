@@ -74,4 +74,6 @@ class Network:
             graph.output = heads.add_sentence_vector(graph, graph.output, self._checkpoint)
         elif self._checkpoint.kind == "sentence":
             graph.output = heads.add_unit(graph, graph.output)
+        if self._checkpoint.kind == "cross":
+            graph.output = heads.add_pair_vector(graph.prune(), graph.output)
         return graph.prune()

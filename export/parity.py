@@ -54,6 +54,8 @@ def int8_recipes(quantizer: Quantizer, drafts: Drafts, pairs: Sequence[Pair]) ->
     sample = pairs[:: max(len(pairs) // _SENSITIVITY_PAIRS, 1)]
     outputs = drafts.outputs(quantizer.one_layer_per_row(), sample, copies=len(names) + 1)
     outputs = outputs.reshape(-1, len(names) + 1, outputs.shape[1])
+    if drafts.kind == "cross":
+        outputs = outputs[:, :, :1]  # The pair's vector follows its log-odds.
     harm = np.square(outputs[:, :-1] - outputs[:, -1:]).sum(axis=(0, 2))
     # A layer costs time and space by its size, so a large one must do more harm to rank first.
     sizes = np.array([values.size for values, _ in quantizer.layers.values()])

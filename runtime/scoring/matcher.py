@@ -84,8 +84,8 @@ class Scorer:
         found = [[encoded[item] for item in network_inputs(self._kind, pairs[p])] for p in present]
         if found:
             outputs = np.array([[output for output, _ in sides] for sides in found])
-            # One logit, or two unit vectors whose products add up to their cosine.
-            raw[present] = outputs.prod(axis=1).sum(axis=1)
+            cross = self._kind == "cross"
+            raw[present] = outputs[:, 0, 0] if cross else outputs.prod(axis=1).sum(axis=1)
         return raw, sum(any(cut for _, cut in sides) for sides in found)
 
 
