@@ -4,8 +4,9 @@ import sys
 from pathlib import Path
 
 from qmkit import Matcher
-from qmkit.export import calibrate, examples
+from qmkit.export import examples
 from qmkit.files.pairs import open_pairs
+from qmkit.model import fitting
 
 
 def main(data: Path) -> None:
@@ -14,7 +15,7 @@ def main(data: Path) -> None:
     for language, name in ("chinese", "lcqmc"), ("other", "qqp"):
         with open_pairs(data / name / "dev.tsv") as file:
             dev = examples.from_file(file)
-        curve = calibrate.fit_curve(matcher.score(dev.pairs, raw=True), dev.labels, "sentence")
+        curve = fitting.fit_curve(matcher.score(dev.pairs, raw=True), dev.labels, "sentence")
         print(f"{language}=Curve({curve.slope:.3f}, {curve.intercept:.3f}, {curve.bend}),")
 
 

@@ -6,15 +6,18 @@ from typing import Annotated
 
 import typer
 
-from qmkit.commands import shell
+from qmkit.commands import gml, shell
 from qmkit.commands.shell import log
 from qmkit.errors import InputError
+from qmkit.gml.labelled import Labelled, read_file
+from qmkit.gml.options import GmlOptions
 from qmkit.model.seen import SEEN
 from qmkit.scoring.threshold import threshold_text
 
 _CHECKPOINT = "qm-checkpoint"
 
 
+@shell.grouped(options=gml.tuning)
 def export_command(
     checkpoint: Annotated[
         str | None,
@@ -47,10 +50,28 @@ def export_command(
         int | None, typer.Option(metavar="N", help="Tokens to read.  [default: the checkpoint's]")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing model.")] = False,
+    *,
+    held_out: Annotated[
+        bool, typer.Option("--gml", help="Store the checkpoint's held-out pairs as GML's evidence.")
+    ] = False,
+    evidence: Annotated[
+        Path | None, typer.Option(metavar="F", help="Store these labelled pairs as GML's evidence.")
+    ] = None,
+    encoders: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--encoder", metavar="CHECKPOINT", help="GML: add an encoder; may be repeated."
+        ),
+    ] = None,
+    options: GmlOptions,
 ) -> None:
     """Turn a checkpoint into a model folder for qm-score, and check it against the float model."""
     if precision is not None and (calibrate is None or not 0 < precision <= 1):
         raise InputError("--precision takes a share above 0 and up to 1, and needs --calibrate F")
+    with_gml = held_out or evidence is not None
+    gml.require_gml(with_gml, options, encoder=encoders)
+    if str(evidence) == str(calibrate) == "-":
+        raise InputError("standard input can be read once; name a file for --evidence")
     if checkpoint is None and not Path(_CHECKPOINT).is_dir():
         raise InputError(
             f"there is no ./{_CHECKPOINT}; name a folder or a hub model, "
@@ -59,6 +80,7 @@ def export_command(
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     # These take most of a second to import, which --help need not wait for.
     from qmkit.export import examples
+    from qmkit.export.evidence import Wanted
     from qmkit.export.pipeline import export
     from qmkit.files.pairs import open_pairs
 
@@ -67,6 +89,10 @@ def export_command(
         with open_pairs(calibrate, columns=columns, encoding=encoding, sheet=sheet) as file:
             log.info("%s", file.describe())
             labelled = examples.from_file(file)
+    pairs: list[Labelled] = []
+    if evidence is not None:
+        pairs, described = read_file(evidence, columns, encoding, sheet)
+        log.info("evidence: %s", described)
     source = _CHECKPOINT if checkpoint is None else checkpoint
     log.info("exporting %s", source)
     manifest = export(
@@ -77,6 +103,7 @@ def export_command(
         precision=precision,
         match_label=match_label,
         max_length=max_length,
+        evidence=Wanted(pairs, held_out, encoders or (), options) if with_gml else None,
         force=force,
     )
     for device, parity in manifest.parity.items():
@@ -89,7 +116,7 @@ def export_command(
     hint = "" if (output / SEEN).exists() else "; --calibrate fits it to your own pairs"
     threshold = threshold_text(calibration.threshold)
     log.info("threshold %s, from %s%s", threshold, calibration.fitted_on, hint)
-    size = sum(path.stat().st_size for path in output.iterdir()) / 1e6
+    size = sum(path.stat().st_size for path in output.rglob("*") if path.is_file()) / 1e6
     log.info("wrote %s: a %s encoder, %.0f MB", output, manifest.kind, size)
 
 

@@ -14,7 +14,7 @@ from qmkit.model.calibration import UNCALIBRATED
 from qmkit.model.manifest import Kind
 from qmkit.scoring.cores import allowed_cores
 from qmkit.scoring.encoder import Encoder
-from qmkit.scoring.matcher import Pair, Scorer, network_inputs
+from qmkit.scoring.scorer import Pair, Scorer, network_inputs
 from qmkit.scoring.session import Session
 from qmkit.text.tokenizer import Tokenizer
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from qmkit.errors import InputError
-from qmkit.export.calibrate import MIN_OF_EACH_LABEL, Labels, has_enough
 from qmkit.export.checkpoint import Checkpoint
 from qmkit.export.record import HELD_OUT
 from qmkit.files.pairs import PairFile, open_pairs
-from qmkit.scoring.matcher import Pair
+from qmkit.model.fitting import MIN_OF_EACH_LABEL, Labels, has_enough
+from qmkit.scoring.scorer import Pair
 from qmkit.text.rules import Normalizer
 
 MAX_PAIRS = 50_000
@@ -39,14 +39,15 @@ def built_in() -> Examples:
         return from_file(file)
 
 
-def held_out(checkpoint: Checkpoint) -> list[Pair]:
+def held_out(checkpoint: Checkpoint) -> Examples:
     """Return the pairs that ``qm-train`` held out, if it made the checkpoint."""
     if not checkpoint.record:
-        return []
+        return Examples([], np.empty(0, np.bool_))
     with open_pairs(
         checkpoint.root / HELD_OUT, columns="text_a,text_b,label", encoding="utf-8"
     ) as file:
-        return [row.pair for row in file]
+        rows = list(file)
+    return Examples([row.pair for row in rows], np.array([row.label for row in rows], np.bool_))
 
 
 def check_pairs(known: Examples) -> list[Pair]:

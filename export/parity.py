@@ -10,7 +10,7 @@ from qmkit.export.int8 import Quantizer
 from qmkit.export.weights import Floats
 from qmkit.model.calibration import Calibration
 from qmkit.model.manifest import Parity, Recipe
-from qmkit.scoring.matcher import Pair
+from qmkit.scoring.scorer import Pair
 
 MIN_SAME_LABELS = 0.98
 MAX_MEAN_DIFFERENCE = 0.01

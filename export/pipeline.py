@@ -6,22 +6,25 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from qmkit.atomic import whole_folder
 from qmkit.errors import InputError, QmError
-from qmkit.export import calibrate, examples, text
+from qmkit.export import examples, text
 from qmkit.export.checkpoint import Checkpoint, open_checkpoint
 from qmkit.export.drafts import Drafts
+from qmkit.export.evidence import Wanted, store
 from qmkit.export.examples import Examples
 from qmkit.export.gpu import for_gpu
 from qmkit.export.graph import Graph, save_graphs
 from qmkit.export.network import Network
 from qmkit.export.parity import Reference, int8_recipes
-from qmkit.model import default
+from qmkit.model import default, fitting
 from qmkit.model import manifest as folders
 from qmkit.model.calibration import UNCALIBRATED, Calibration
 from qmkit.model.manifest import GRAPHS, Manifest, Parity, Recipe
 from qmkit.model.seen import Seen, fingerprints
-from qmkit.scoring.matcher import Pair
+from qmkit.scoring.scorer import Pair
 from qmkit.scoring.session import import_onnxruntime
 from qmkit.text.tokenizer import Tokenizer
 
@@ -38,65 +41,99 @@ def export(
     precision: float | None = None,
     match_label: str | None = None,
     max_length: int | None = None,
+    evidence: Wanted | None = None,
     force: bool = False,
 ) -> Manifest:
     """Write a model folder for a checkpoint folder, a hub name or ``default``."""
     import_onnxruntime()
     _check_target(target, force=force)
     checkpoint = open_checkpoint(source)
+    gml_pairs = evidence.pairs(checkpoint) if evidence else []
+    further = [open_checkpoint(name) for name in evidence.encoders] if evidence else []
+    with whole_folder(target, replace=force) as folder:
+        manifest = _write(
+            checkpoint, folder, quantize, labelled, precision, match_label, max_length
+        )
+        for number, encoder in enumerate(further, 2):
+            _log.info("exporting %s as encoder %d", encoder.name, number)
+            with whole_folder(folder.parent / str(number), replace=False) as own:
+                _write(encoder, own, quantize)
+            (folder / folders.ENCODERS).mkdir(exist_ok=True)
+            (folder.parent / str(number)).rename(folder / folders.ENCODERS / str(number))
+        if evidence:
+            _seal(folder, manifest)
+            store(folder, gml_pairs, evidence.options)
+            manifest = _seal(folder, manifest)
+        _check_target(target, force=force)  # It may have changed while we worked.
+    return manifest
+
+
+def _seal(folder: Path, manifest: Manifest) -> Manifest:
+    """Write the manifest, with the checksums of whatever else the folder now holds."""
+    (folder / folders.MANIFEST).unlink(missing_ok=True)
+    sealed = replace(manifest, checksums=folders.checksums(folder))
+    folders.write_json(folder / folders.MANIFEST, sealed)
+    return sealed
+
+
+def _write(
+    checkpoint: Checkpoint,
+    folder: Path,
+    quantize: bool,
+    labelled: Examples | None = None,
+    precision: float | None = None,
+    match_label: str | None = None,
+    max_length: int | None = None,
+) -> Manifest:
+    """Fill an empty folder, whose parent is scratch space."""
     kind = checkpoint.kind
     built_in, theirs = examples.built_in(), labelled.pairs if labelled else []
     # A few of the user's own pairs show the quantizer their domain; others join the check.
-    domain = theirs or examples.held_out(checkpoint)
+    domain = theirs or examples.held_out(checkpoint).pairs
     domain = random.Random(0).sample(domain, min(len(domain), _USER_CHECK_PAIRS))
     measured = domain[: min(len(domain) // 10, _USER_MEASURED_PAIRS)]
     pairs = examples.check_pairs(built_in) + domain[len(measured) :]
-    with whole_folder(target, replace=force) as folder:
-        scratch = folder.parent
-        own = text.write_rules(checkpoint, scratch, max_length)
-        network = Network(checkpoint, match_label, scratch, own.template)
+    scratch = folder.parent
+    own = text.write_rules(checkpoint, scratch, max_length)
+    network = Network(checkpoint, match_label, scratch, own.template)
 
-        # The reference takes no short cut: the checkpoint's own tokenizer, and no fusions.
-        drafts = Drafts(kind, Tokenizer(scratch, own), scratch)
-        reference = Reference(pairs, drafts.raw(network.graph, pairs, optimize=False))
-        texts = [question for pair in built_in.pairs for question in pair]
-        drafts.tokenizer = text.copy_tokenizer(
-            checkpoint, drafts.tokenizer, scratch, folder, texts if quantize else None
-        )
+    # The reference takes no short cut: the checkpoint's own tokenizer, and no fusions.
+    drafts = Drafts(kind, Tokenizer(scratch, own), scratch)
+    reference = Reference(pairs, drafts.raw(network.graph, pairs, optimize=False))
+    texts = [question for pair in built_in.pairs for question in pair]
+    drafts.tokenizer = text.copy_tokenizer(
+        checkpoint, drafts.tokenizer, scratch, folder, texts if quantize else None
+    )
 
-        calibration = prior = _prior(checkpoint, reference, built_in)
-        for recipe, graph, in_float in _candidates(
-            network, drafts, built_in.pairs, measured, quantize
-        ):
-            raw = drafts.raw(graph, pairs)
-            cpu = reference.compare(raw, prior, recipe)
-            if cpu and labelled:
-                raws = drafts.raw(graph, theirs)
-                calibration = calibrate.refit(prior, raws, theirs, labelled.labels, kind, precision)
-                cpu = reference.compare(raw, calibration, recipe)
-            if cpu and (found := _for_gpu(in_float, drafts, reference, calibration)):
-                gpu_graph, gpu = found
-                save_graphs(folder, {GRAPHS["cpu"]: graph, GRAPHS["cuda"]: gpu_graph})
-                break
-            _log.info("%s: too far from the float model", recipe)
-        else:
-            raise QmError(f"no graph of {checkpoint.name} agrees with its float model")
+    calibration = prior = _prior(checkpoint, reference, built_in)
+    for recipe, graph, in_float in _candidates(network, drafts, built_in.pairs, measured, quantize):
+        raw = drafts.raw(graph, pairs)
+        cpu = reference.compare(raw, prior, recipe)
+        if cpu and labelled:
+            raws = drafts.raw(graph, theirs)
+            calibration = fitting.refit(prior, raws, theirs, labelled.labels, kind, precision)
+            cpu = reference.compare(raw, calibration, recipe)
+        if cpu and (found := _for_gpu(in_float, drafts, reference, calibration)):
+            gpu_graph, gpu = found
+            save_graphs(folder, {GRAPHS["cpu"]: graph, GRAPHS["cuda"]: gpu_graph})
+            break
+        _log.info("%s: too far from the float model", recipe)
+    else:
+        raise QmError(f"no graph of {checkpoint.name} agrees with its float model")
 
-        if checkpoint.record or theirs:
-            fitted = Seen(calibrated=fingerprints(theirs, own.normalizer))
-            checkpoint.seen().plus(fitted).write(folder)
-        manifest = Manifest(
-            format=folders.FORMAT,
-            kind=kind,
-            source=checkpoint.origin(network.match_label),
-            text=drafts.tokenizer.rules,
-            calibration=calibration,
-            parity={"cpu": cpu, "cuda": gpu},
-            checksums=folders.checksums(folder),
-        )
-        folders.write_json(folder / folders.MANIFEST, manifest)
-        _check_target(target, force=force)  # It may have changed while we worked.
-    return manifest
+    if checkpoint.record or theirs:
+        fitted = Seen(calibrated=fingerprints(theirs, own.normalizer))
+        checkpoint.seen().plus(fitted).write(folder)
+    manifest = Manifest(
+        format=folders.FORMAT,
+        kind=kind,
+        source=checkpoint.origin(network.match_label),
+        text=drafts.tokenizer.rules,
+        calibration=calibration,
+        parity={"cpu": cpu, "cuda": gpu},
+        checksums={},
+    )
+    return _seal(folder, manifest)
 
 
 def _check_target(target: Path, *, force: bool) -> None:
@@ -106,7 +143,8 @@ def _check_target(target: Path, *, force: bool) -> None:
     present = {path.name for path in target.iterdir()} if target.exists() else set()
     if present and folders.MANIFEST not in present:
         raise InputError(f"{target} holds files and is not a model; name another folder with -o")
-    if strangers := sorted(present - folders.FILES - {".DS_Store"}):
+    ours = folders.FILES | ({folders.ENCODERS} if folders.EVIDENCE in present else set())
+    if strangers := sorted(present - ours - {".DS_Store"}):
         raise InputError(f"{target} also holds {strangers[0]}; move that, or name another folder")
     if present and not force:
         raise InputError(f"{target} already holds a model; replace it with --force, or use -o")
@@ -121,7 +159,7 @@ def _prior(checkpoint: Checkpoint, reference: Reference, built_in: Examples) -> 
     if checkpoint.kind == "cross":
         return UNCALIBRATED
     cosines = reference.raw[: len(built_in.pairs)]
-    return calibrate.first_guess(cosines, built_in.pairs, built_in.labels)
+    return fitting.first_guess(cosines, built_in.pairs, built_in.labels)
 
 
 def _candidates(

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from qmkit.errors import InputError
 from qmkit.model.calibration import Calibration
-from qmkit.model.manifest import Kind, Origin, checksum, read_versioned
+from qmkit.model.manifest import Kind, Origin, read_versioned, verify_checksums
 from qmkit.text.rules import TextRules
 
 FORMAT = 1
@@ -31,6 +31,8 @@ class Record(Struct, frozen=True):
     held_out_auc: dict[int, float]
     """By training step."""
     checksums: dict[str, str]
+    mined: bool = False
+    """The held-out non-matches were mined for groups, not labelled by the user."""
 
 
 class DamagedCheckpointError(InputError):
@@ -47,10 +49,5 @@ def read_record(folder: Path) -> Record | None:
             raise DamagedCheckpointError(folder, f"{RECORD} is missing")
         return None
     record = read_versioned(folder / RECORD, Record, FORMAT, DamagedCheckpointError)
-    for name, expected in record.checksums.items():
-        path = folder / name
-        if not path.is_file() or Path(name).is_absolute() or ".." in Path(name).parts:
-            raise DamagedCheckpointError(folder, f"{name} is missing")
-        if checksum(path) != expected:
-            raise DamagedCheckpointError(folder, f"{name} does not match its checksum")
+    verify_checksums(folder, record.checksums, record.checksums, DamagedCheckpointError)
     return record

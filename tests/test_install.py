@@ -16,9 +16,10 @@ def run(*arguments):
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_a_fresh_installation_builds_the_default_model_and_scores(origin, tmp_path, monkeypatch):
     source = tmp_path / "source"
-    for name in "runtime", "export", "train":
-        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in "pyproject.toml", "README.md", "LICENSE":
+    for name in "runtime", "gml_native", "export", "train":
+        built = shutil.ignore_patterns("__pycache__", "*.so")
+        shutil.copytree(ROOT / name, source / name, ignore=built)
+    for name in "pyproject.toml", "setup.py", "MANIFEST.in", "README.md", "LICENSE":
         shutil.copy(ROOT / name, source)
     if origin == "wheel":
         run(sys.executable, "-m", "build", "--outdir", "dist", source)  # By way of the sdist.

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from qmkit.export.calibrate import Labels
-from qmkit.scoring.matcher import Pair
+from qmkit.model.fitting import Labels
+from qmkit.scoring.scorer import Pair
 from qmkit.text.arrays import Integers
 
 Grouping = Literal["length", "questions", "none"]

@@ -9,7 +9,7 @@ import numpy as np
 
 from qmkit.errors import InputError
 from qmkit.export.examples import Examples
-from qmkit.scoring.matcher import Pair
+from qmkit.scoring.scorer import Pair
 from qmkit.text.rules import Normalizer
 
 NORMALIZER = Normalizer(lowercase=True, plain_punctuation=True, fold=True)

@@ -15,8 +15,8 @@ from qmkit.commands.shell import progress_bar
 from qmkit.errors import QmError
 from qmkit.export.examples import Examples
 from qmkit.export.weights import Floats
-from qmkit.scoring.matcher import Pair
 from qmkit.scoring.metrics import auc
+from qmkit.scoring.scorer import Pair
 from qmkit.text.arrays import Integers
 from qmkit.train.batches import epoch_members, plan_epoch
 from qmkit.train.models.common import PairModel

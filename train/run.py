@@ -15,15 +15,16 @@ from accelerate import Accelerator
 
 from qmkit.atomic import whole_folder
 from qmkit.commands.shell import progress_bar
-from qmkit.export import calibrate, record
+from qmkit.export import record
 from qmkit.export.checkpoint import Checkpoint
 from qmkit.export.examples import Examples
 from qmkit.export.text import longest_input
 from qmkit.export.weights import Floats
+from qmkit.model import fitting
 from qmkit.model.calibration import Calibration
 from qmkit.model.manifest import Kind, checksums, write_json
 from qmkit.model.seen import Seen, fingerprints
-from qmkit.scoring.matcher import network_inputs
+from qmkit.scoring.scorer import network_inputs
 from qmkit.text.tagger import DICTIONARY, Tagger
 from qmkit.text.tokenizer import Tokenizer
 from qmkit.train import saving
@@ -71,7 +72,7 @@ class Run:
             self._get_ready(model, settings, prepared, stack)
             loop = Loop(model, settings, self.accelerator, *prepared)
             progress, raw = loop.run(self.workspace.state, self.job, resume=self.workspace.resume)
-        calibration = calibrate.refit(
+        calibration = fitting.refit(
             None, raw, held_out.pairs, held_out.labels, settings.kind, None, "held-out pairs"
         )
         if not self.accelerator.is_main_process:
@@ -92,6 +93,7 @@ class Run:
                 job=self.job | {"settings": settings},
                 held_out_auc=progress.aucs,
                 checksums=checksums(folder),
+                mined=sources.mined,
             )
             write_json(folder / record.RECORD, described)
             self.workspace.check_target()  # It may have changed while we worked.

@@ -23,6 +23,7 @@ class Sources:
 
     Attributes:
         digest: The same for the same content, however it was saved.
+        mined: Whether the held-out non-matches are mined.
     """
 
     def __init__(self, files: list[tuple[str, TrainingFile]]) -> None:
@@ -30,6 +31,7 @@ class Sources:
         self._name = files[0][0]
         self._train = _check(*files[0], data.MIN_PAIRS)
         self._dev = _check(*files[1], 2 * data.MIN_OF_EACH) if files[1:] else None
+        self.mined = isinstance(self._dev or self._train, Wordings)
         self._remove_overlap()
 
     def split(self, embed: Callable[[list[str]], Floats], seed: int) -> tuple[Examples, Examples]:

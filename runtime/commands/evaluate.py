@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from qmkit.atomic import whole_file
-from qmkit.commands import shell
+from qmkit.commands import gml, shell
 from qmkit.commands.model import open_model
 from qmkit.commands.shell import log
 from qmkit.errors import InputError
@@ -16,8 +16,10 @@ from qmkit.evaluation.report import render
 from qmkit.evaluation.results import as_json, as_table, judge
 from qmkit.evaluation.sample import collect
 from qmkit.files.pairs import open_pairs
+from qmkit.gml.options import GmlOptions
 
 
+@shell.grouped(request=gml.Request, options=gml.tuning)
 def evaluate(
     pairs: shell.PairsArgument,
     model: shell.ModelOption = None,
@@ -40,6 +42,9 @@ def evaluate(
     sheet: shell.SheetOption = None,
     device: shell.DeviceOption = "auto",
     threads: shell.ThreadsOption = None,
+    *,
+    request: gml.Request,
+    options: GmlOptions,
 ) -> None:
     """Measure accuracy, precision, recall, F1 and AUC on labelled pairs, with 95% intervals."""
     if precision is not None and not 0 < precision <= 1:
@@ -49,6 +54,7 @@ def evaluate(
     outputs = {None, report}
     for output in outputs:
         shell.refuse_overwrite(output, pairs)
+    request.check(options, pairs, *outputs)
     with (
         open_pairs(pairs, columns=columns, encoding=encoding, sheet=sheet) as file,
         whole_file(report) if report else nullcontext() as page,
@@ -59,7 +65,9 @@ def evaluate(
                 "there are no labels to judge by; add a column of 0 and 1, "
                 "or name it with --columns A,B,LABEL"
             )
-        matcher, threshold = open_model(model, device, threads, threshold, outputs=outputs)
+        matcher, threshold = open_model(
+            model, device, threads, threshold, outputs=outputs, request=request, options=options
+        )
         with shell.progress_bar(len(file), results_on_screen=False) as advance:
             sample = collect(matcher, file, advance)
         results = judge(sample, threshold, precision)
@@ -71,6 +79,7 @@ def evaluate(
         if page:
             source = "standard input" if str(pairs) == "-" else pairs.name
             name = f"{shell.choose_model(model)} ({matcher.manifest.source.name})"
+            name += " with GML" if matcher.refiner else ""
             page.write(render(results, source=source, model=name).encode())
     if report:
         log.info("wrote %s", report)

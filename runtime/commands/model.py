@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from qmkit.commands import shell
+from qmkit.commands import gml, shell
 from qmkit.commands.shell import log
+from qmkit.gml.options import GmlOptions
 from qmkit.scoring.matcher import Matcher
 from qmkit.scoring.threshold import threshold_text
 
@@ -16,16 +17,24 @@ def open_model(
     threshold: float | None,
     *,
     outputs: Iterable[Path | None],
+    request: gml.Request,
+    options: GmlOptions,
 ) -> tuple[Matcher, float]:
     """Return the model and the threshold in use, and name them on standard error.
 
     Raises:
         InputError: One of ``outputs``, where None is standard output, is a file of the model.
     """
+    labelled = request.read()
     name = shell.choose_model(named)
     matcher = Matcher.load(name, device=device, threads=threads)
     for output in outputs:
-        shell.refuse_overwrite(output, *matcher.folder.iterdir())
+        shell.refuse_overwrite(output, *matcher.folder.rglob("*"))
+    if request.gml or labelled:
+        size, title = len(labelled or ()), "Reading evidence"
+        with shell.progress_bar(size, results_on_screen=not labelled, title=title) as advance:
+            refiner = matcher.use_gml(labelled, options, advance)
+        log.info("%s", gml.describe(refiner.evidence.summary))
     threshold = matcher.threshold if threshold is None else threshold
     source = matcher.manifest.source.name
     log.info("model: %s (%s), threshold %s", name, source, threshold_text(threshold))

@@ -1,5 +1,6 @@
 """What all commands share: messages on standard error, exit statuses and common options."""
 
+import inspect
 import logging
 import os
 import signal
@@ -64,7 +65,35 @@ class _Lines(logging.Handler):
         print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in words), file=sys.stderr)
 
 
-def run(command: Callable[..., None]) -> None:
+Command = Callable[..., None]
+
+
+def grouped(**groups: Callable[..., object]) -> Callable[[Command], Command]:
+    """Give a command a function's options in place of the argument which that function returns."""
+
+    def decorate(command: Command) -> Command:
+        own = inspect.signature(command).parameters
+        members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+        @wraps(command)
+        def spread(**given: Any) -> None:
+            built = {
+                name: group(**{member: given.pop(member) for member in members[name]})
+                for name, group in groups.items()
+            }
+            command(**given, **built)
+
+        options = [each for name in own for each in members.get(name, {name: own[name]}).values()]
+        vars(spread)["__signature__"] = inspect.Signature(
+            [option.replace(kind=option.KEYWORD_ONLY) for option in options]
+        )
+        spread.__annotations__ = {option.name: option.annotation for option in options}
+        return spread
+
+    return decorate
+
+
+def run(command: Command) -> None:
     """Run a function as a command: a failure is one line and an exit status."""
 
     @wraps(command)

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ from numpy.typing import NDArray
 
 from qmkit.errors import InputError
 from qmkit.files.pairs import PairRow
-from qmkit.model.seen import Fingerprints, Seen, fingerprints
-from qmkit.scoring.matcher import Matcher, Pair
+from qmkit.model.seen import Seen
+from qmkit.scoring.matcher import Matcher
 from qmkit.scoring.rows import row_windows, score_rows, text_notes
+from qmkit.scoring.scorer import Pair
 
 WORST_KEPT = 20
 
@@ -25,6 +27,7 @@ class Counts:
     unlabelled: int = 0
     empty: int = 0
     seen: int = 0
+    in_evidence: int = 0
     calibrated: int = 0
     """Pairs that stay in, though they helped to choose the model's threshold."""
     cut: int = 0
@@ -53,9 +56,10 @@ class _Sieve:
     """Leaves out the rows that cannot judge a model, and counts them."""
 
     def __init__(self, matcher: Matcher) -> None:
-        seen = Seen.read(matcher.folder)
-        self._trained, self._calibrated = np.sort(seen.trained), np.sort(seen.calibrated)
+        self._refiner = matcher.refiner
+        models = matcher.refiner.panel.models if matcher.refiner else [matcher]
         self._normalizer = matcher.manifest.text.normalizer
+        self._seen = [(Seen.read(m.folder), m.manifest.text.normalizer) for m in models]
         self.counts = Counts()
 
     def sift(self, window: list[PairRow]) -> list[PairRow]:
@@ -64,18 +68,18 @@ class _Sieve:
         self.counts.rows += len(window)
         self.counts.unlabelled += len(window) - len(labelled)
         self.counts.empty += len(labelled) - len(rows)
-        if not len(self._trained) and not len(self._calibrated):
-            return rows
-        marks = fingerprints((row.pair for row in rows), self._normalizer)
-        trained = _among(marks, self._trained)
+        pairs = [row.pair for row in rows]
+        trained, calibrated, known = np.zeros((3, len(rows)), np.bool_)
+        for seen, normalizer in self._seen:
+            flags = seen.find(pairs, normalizer)
+            trained, calibrated = trained | flags[0], calibrated | flags[1]
+        if self._refiner:
+            known = self._refiner.is_evidence(pairs) & ~trained
+        kept = ~trained & ~known
         self.counts.seen += int(trained.sum())
-        self.counts.calibrated += int(_among(marks[~trained], self._calibrated).sum())
-        return [row for row, known in zip(rows, trained, strict=True) if not known]
-
-
-def _among(marks: Fingerprints, ordered: Fingerprints) -> NDArray[np.bool_]:
-    # np.isin would sort all of the model's fingerprints again for every window.
-    return np.searchsorted(ordered, marks, "left") < np.searchsorted(ordered, marks, "right")
+        self.counts.in_evidence += int(known.sum())
+        self.counts.calibrated += int(calibrated[kept].sum())
+        return list(compress(rows, kept))
 
 
 def collect(matcher: Matcher, rows: Iterable[PairRow], advance: Callable[[int], None]) -> Sample:
@@ -102,6 +106,11 @@ def collect(matcher: Matcher, rows: Iterable[PairRow], advance: Callable[[int], 
         advance(counts.rows - reported)
         reported = counts.rows
     if not any(map(len, scores)):
+        if counts.in_evidence:
+            raise InputError(
+                f"no pair is left to judge by: {counts.in_evidence:,} are in GML's evidence; "
+                "evaluate on pairs that were kept out of it"
+            )
         raise InputError(
             f"no pair is left to judge by: the model was trained on all {counts.seen:,} usable "
             "pairs of this file; evaluate on pairs that were kept out of its training"
@@ -115,6 +124,8 @@ def collect(matcher: Matcher, rows: Iterable[PairRow], advance: Callable[[int], 
 def _notes(counts: Counts) -> Iterable[str]:
     if counts.seen:
         yield f"{counts.seen:,} of the pairs were in the model's training data, and are left out"
+    if counts.in_evidence:
+        yield f"{counts.in_evidence:,} of the pairs are in GML's evidence, and are left out"
     if counts.calibrated:
         yield (
             f"{counts.calibrated:,} of the pairs helped to choose the model's threshold; "

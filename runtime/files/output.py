@@ -42,7 +42,7 @@ class Score(float):
 
     def __new__(cls, value: float) -> "Score":
         """Round, so that every format holds the same number."""
-        return super().__new__(cls, round(value, 6))
+        return super().__new__(cls, round(value, 6) or 0.0)  # Never a negative zero.
 
     def __str__(self) -> str:
         return f"{self:.6f}"

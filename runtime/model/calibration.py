@@ -1,5 +1,6 @@
 """From a network's raw output to a probability."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -35,6 +36,12 @@ class Calibration(Struct, frozen=True):
     other: Curve
     threshold: Annotated[float, Meta(ge=0, le=1)]
     fitted_on: str
+
+    @property
+    def precision(self) -> float | None:
+        """The precision that the threshold was chosen for, if it was for one."""
+        found = re.search(r", for a precision of ([\d.e-]+):", self.fitted_on)
+        return float(found[1]) if found else None
 
     def apply(
         self, raw: NDArray[np.float32], pairs: Sequence[tuple[str, str]]

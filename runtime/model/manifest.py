@@ -1,7 +1,8 @@
 """``manifest.json``: what a model folder holds, and whether it is whole."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Literal, TypeVar, get_args
 
@@ -14,12 +15,16 @@ from qmkit.model.seen import SEEN
 from qmkit.text.rules import TextRules, TokenizerFile
 from qmkit.text.tagger import DICTIONARY
 
-FORMAT = 2
-"""Format 2 adds folding, a fixed order, tags and seen pairs. Format 1 reads as having none."""
+FORMAT = 3
+"""Format 2 adds folding, a fixed order, tags and seen pairs; format 3 adds a cross-encoder's pair
+vector, evidence and further encoders. An earlier format reads as having none."""
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.bin"
 GRAPHS = {"cpu": "cpu.onnx", "cuda": "gpu.onnx"}
-_OPTIONAL = SEEN, DICTIONARY
+EVIDENCE, EVIDENCE_ARRAYS = "evidence.json", "evidence.safetensors"
+ENCODERS = "encoders"
+"""Holds a model folder for each of GML's further encoders, named 2, 3 and so on."""
+_OPTIONAL = SEEN, DICTIONARY, EVIDENCE, EVIDENCE_ARRAYS
 FILES = {MANIFEST, WEIGHTS, *_OPTIONAL, *GRAPHS.values(), *get_args(TokenizerFile)}
 
 T = TypeVar("T")
@@ -131,8 +136,27 @@ def read_versioned(
 def verify_files(folder: Path, manifest: Manifest) -> None:
     """Refuse a folder in which any file is missing or changed."""
     optional = [n for n in _OPTIONAL if n in manifest.checksums or (folder / n).exists()]
-    for name in (*GRAPHS.values(), manifest.text.tokenizer, WEIGHTS, *optional):
-        if not (folder / name).is_file():
-            raise DamagedModelError(folder, f"{name} is missing")
-        if checksum(folder / name) != manifest.checksums.get(name):
-            raise DamagedModelError(folder, f"{name} does not match its checksum")
+    names = *GRAPHS.values(), manifest.text.tokenizer, WEIGHTS, *optional
+    verify_checksums(folder, names, manifest.checksums, DamagedModelError)
+
+
+def encoder_folders(folder: Path, manifest: Manifest) -> list[Path]:
+    """Return the folders of the further encoders, whose own manifests vouch for the rest."""
+    numbered = (f"{ENCODERS}/{number}/{MANIFEST}" for number in count(2))
+    names = list(takewhile(manifest.checksums.__contains__, numbered))
+    verify_checksums(folder, names, manifest.checksums, DamagedModelError)
+    return [(folder / name).parent for name in names]
+
+
+def verify_checksums(
+    folder: Path,
+    names: Iterable[str],
+    expected: dict[str, str],
+    damaged: Callable[[Path, str], InputError],
+) -> None:
+    """Refuse a folder in which any of these files is missing or changed."""
+    for name in names:
+        if Path(name).is_absolute() or ".." in Path(name).parts or not (folder / name).is_file():
+            raise damaged(folder, f"{name} is missing")
+        if checksum(folder / name) != expected.get(name):
+            raise damaged(folder, f"{name} does not match its checksum")

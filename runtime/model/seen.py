@@ -1,7 +1,7 @@
 """Fingerprints of the pairs that a model has seen, so that an evaluation can leave them out."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -43,6 +43,15 @@ class Seen:
         return Seen(
             np.append(self.trained, more.trained), np.append(self.calibrated, more.calibrated)
         )
+
+    def find(
+        self, pairs: Sequence[tuple[str, str]], normalizer: Normalizer
+    ) -> tuple[NDArray[np.bool_], ...]:
+        """Return which pairs were trained on, and which calibrated on. The sets must be sorted."""
+        sets = self.trained, self.calibrated
+        marks = fingerprints(pairs, normalizer) if any(map(len, sets)) else np.zeros(len(pairs))
+        # np.isin would sort all of the model's fingerprints again for every window.
+        return tuple(own.searchsorted(marks) < own.searchsorted(marks, "right") for own in sets)
 
     def write(self, folder: Path) -> None:
         """Store the fingerprints, sorted, so that the order of the pairs is not kept."""

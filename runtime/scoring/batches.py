@@ -25,6 +25,11 @@ def in_windows(items: Iterable[T], characters: Callable[[T], int]) -> Iterator[l
         yield window
 
 
+def pair_windows(pairs: Iterable[tuple[str, str]]) -> Iterator[list[tuple[str, str]]]:
+    """Yield pairs of questions in such windows."""
+    return in_windows(pairs, lambda pair: len(pair[0]) + len(pair[1]))
+
+
 def equal_length_batches(lengths: Sequence[int], budget: int) -> list[list[int]]:
     """Group positions by length into batches of at most ``budget`` tokens, largest first.
 

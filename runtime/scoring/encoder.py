@@ -38,15 +38,19 @@ class _Job:
 class Encoder:
     """Gives each core a batch of its own, which is faster than sharing out each product."""
 
-    def __init__(self, tokenizer: Tokenizer, session: Session, threads: int) -> None:
+    def __init__(
+        self, tokenizer: Tokenizer, session: Session, threads: int, beside: "Encoder | None" = None
+    ) -> None:
         self.tokenizer = tokenizer
         self.device = session.device
         self.threads = threads if session.device == "cpu" else 1
         self._session = session
-        self._pools = {os.getpid(): ThreadPoolExecutor(self.threads, "qmkit")}
+        self._pools: dict[int, ThreadPoolExecutor] = (
+            beside._pools if beside else {os.getpid(): ThreadPoolExecutor(self.threads, "qmkit")}
+        )
 
-    def encode(self, windows: Iterable[list[Item]]) -> Iterator[Encoded]:
-        """Yield each window's outputs. The next window is tokenized while this one runs."""
+    def encode(self, windows: Iterable[list[Item]], width: int | None = None) -> Iterator[Encoded]:
+        """Yield each window's outputs, cut to ``width``. The next is tokenized while one runs."""
         before = job = None
         with closing(Memo()) as memo:
             try:
@@ -54,13 +58,13 @@ class Encoder:
                     before, job = job, _Job()
                     self._start(job, window, before, memo)
                     if before:
-                        done = _finish(before)
+                        done = _finish(before, width)
                         job.known.update((item, done[item]) for item in job.borrowed)
                         memo.add([(item, *done[item]) for item in before.fresh])
                         before = None
                         yield done
                 if job:
-                    yield _finish(job)
+                    yield _finish(job, width)
             finally:
                 for abandoned in filter(None, (before, job)):
                     for *_, future in abandoned.running:
@@ -100,8 +104,8 @@ class Encoder:
         return self._pools[pid]
 
 
-def _finish(job: _Job) -> Encoded:
+def _finish(job: _Job, width: int | None) -> Encoded:
     for items, batch, future in job.running:
         for item, tokens, output in zip(items, batch, future.result(), strict=True):
-            job.known[item] = output, tokens.cut
+            job.known[item] = output[:width], tokens.cut
     return job.known

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from qmkit.files.pairs import PairRow
 from qmkit.files.rows import as_text
 from qmkit.scoring.batches import in_windows
-from qmkit.scoring.matcher import Matcher, Pair, Scored
+from qmkit.scoring.matcher import Matcher
+from qmkit.scoring.scorer import Pair, Scored
 
 
 def row_windows(rows: Iterable[PairRow]) -> Iterator[list[PairRow]]:
@@ -15,7 +16,7 @@ def row_windows(rows: Iterable[PairRow]) -> Iterator[list[PairRow]]:
 
 
 def score_rows(
-    matcher: Matcher, windows: Iterable[list[PairRow]]
+    matcher: Matcher, windows: Iterable[list[PairRow]], *, explain: bool = False
 ) -> Iterator[tuple[list[PairRow], Scored]]:
     """Yield each window with its results."""
     waiting: deque[list[PairRow]] = deque()
@@ -25,7 +26,7 @@ def score_rows(
             waiting.append(window)
             yield [row.pair for row in window]
 
-    for scored in matcher.stream(pairs()):
+    for scored in matcher.stream(pairs(), explain=explain):
         yield waiting.popleft(), scored
 
 

@@ -6,9 +6,9 @@ from typing import Literal
 Language = Literal["chinese", "other"]
 LANGUAGES: tuple[Language, ...] = ("chinese", "other")
 
-_HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-_CHARACTER = re.compile(f"[{_HAN}]")
-_WORD = re.compile(rf"[^\W\d_{_HAN}]+")
+HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+_CHARACTER = re.compile(f"[{HAN}]")
+_WORD = re.compile(rf"[^\W\d_{HAN}]+")
 
 
 def count_words(text: str) -> tuple[int, int]:

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qmkit import InputError
-from qmkit.export.calibrate import fit_curve, refit
 from qmkit.model.calibration import UNCALIBRATED, Curve, sigmoid
+from qmkit.model.fitting import fit_curve, refit
 from qmkit.scoring.threshold import fit_threshold
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from qmkit.model.manifest import Kind
-from qmkit.scoring.matcher import Pair, network_inputs
+from qmkit.scoring.scorer import Pair, network_inputs
 from qmkit.text.arrays import Integers
 from qmkit.text.tokenizer import Tokenizer
 from qmkit.train.batches import Grouping

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from qmkit.scoring.matcher import Pair
+from qmkit.scoring.scorer import Pair
 from qmkit.train.models.common import Layers, Output, by_cosines, encode_once
 from qmkit.train.models.layers import mean_pool, new_layer, resize, run_layer, within
 from qmkit.train.models.questions import QuestionModel

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from qmkit.scoring.matcher import Pair
+from qmkit.scoring.scorer import Pair
 from qmkit.text.tokenizer import Tokenizer
 from qmkit.train.models import glyphs
 from qmkit.train.models.common import Layers, Output, PairModel, by_logits

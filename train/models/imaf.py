@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from qmkit.scoring.matcher import Pair
+from qmkit.scoring.scorer import Pair
 from qmkit.text.arrays import input_arrays
 from qmkit.train.models.common import Layers, Output, by_cosines, by_logits
 from qmkit.train.models.layers import max_pool, mean_pool, new_layer, resize, run_layer, within

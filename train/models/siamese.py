@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from qmkit.scoring.matcher import Pair
+from qmkit.scoring.scorer import Pair
 from qmkit.text.tokenizer import Tokenizer
 from qmkit.train.models.common import Output, PairModel, by_cosines, encode_once
 from qmkit.train.models.encoder import Encoder

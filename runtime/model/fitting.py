@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from qmkit.errors import InputError
-from qmkit.export.weights import Floats
 from qmkit.model.calibration import Calibration, Curve, sigmoid, stretch
 from qmkit.model.manifest import Kind
 from qmkit.scoring.metrics import Confusion
 from qmkit.scoring.threshold import fit_threshold
 from qmkit.text.language import LANGUAGES, language_of
 
+Floats = NDArray[np.float32]
 Labels = NDArray[np.bool_]
 
 MIN_OF_EACH_LABEL = 10

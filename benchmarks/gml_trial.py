@@ -1,0 +1,141 @@
+"""GML and its three baselines, on one model, one set of evidence and one set of test pairs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from qmkit.gml.gathering import gather
+from qmkit.gml.labelled import Labelled
+from qmkit.gml.learning import evidence_graph, learn_weights
+from qmkit.gml.options import Settings
+from qmkit.gml.panel import Panel
+from qmkit.gml.refiner import Refiner, join
+from qmkit.gml_native import UNKNOWN, Graph
+from qmkit.model.fitting import refit
+from qmkit.scoring.batches import pair_windows
+from qmkit.scoring.metrics import Confusion, auc
+from qmkit.scoring.scorer import Model, Pair, Scored
+from qmkit.scoring.threshold import fit_threshold
+
+
+class Remembering(Model):
+    """A model that encodes a pair once, however many trials read it."""
+
+    def with_outputs(
+        self, windows: Iterable[Sequence[Pair]], *, pair_vectors: bool = True
+    ) -> Iterator[tuple[Scored, NDArray[np.float32]]]:
+        """Yield what the model would."""
+        memory = vars(self).setdefault("memory", {})
+        for window in windows:
+            new = [pair for pair in dict.fromkeys(window) if pair not in memory]
+            [(scored, vectors)] = super().with_outputs([new])
+            memory.update(
+                zip(new, zip(scored.scores, scored.raw, vectors, strict=True), strict=True)
+            )
+            if window:
+                scores, raw, vectors = map(np.array, zip(*map(memory.get, window), strict=True))
+                scored = Scored(scores, raw, 0)
+            yield scored, vectors
+
+
+class Figures(NamedTuple):
+    """In points."""
+
+    accuracy: float
+    f1: float
+    auc: float
+
+
+class Trial:
+    """Test pairs that are in the evidence, or were trained on, are left out for every method."""
+
+    def __init__(self, models: list[Model], evidence: list[Labelled], test: list[Labelled]) -> None:
+        self.panel, self._evidence = Panel(models), evidence
+        self.refiner = self.build(Settings())
+        pairs = [each.pair for each in test]
+        new = ~self.refiner.is_evidence(pairs) & ~self.panel.was_trained_on(pairs)
+        self.pairs = list(compress(pairs, new))
+        self.labels = np.array([each.label for each in test])[new]
+
+    def build(self, settings: Settings, *, gather_anew: bool = True) -> Refiner:
+        """Return a refiner with other settings."""
+        panel = self.panel
+        evidence = gather(panel, self._evidence, settings) if gather_anew else self.refiner.evidence
+        weights = learn_weights(evidence, settings, panel.models[0].manifest.calibration)
+        return Refiner(panel, evidence, weights, settings)
+
+    def gml(self, refiner: Refiner | None = None) -> Figures:
+        """Score the test pairs as one file."""
+        refiner = refiner or self.refiner
+        scored = refiner.stream(pair_windows(self.pairs), explain=False)
+        return self._judge(np.concatenate([each.scores for each in scored]), refiner.threshold)
+
+    def as_exported(self) -> Figures:
+        """Return the figures of whichever encoder is the most accurate alone."""
+        return max(self._judge(m.score(self.pairs), m.threshold) for m in self.panel.models)
+
+    def recalibrated(self) -> Figures:
+        """Return the same after ``qm-export --calibrate`` on the evidence that was not trained on."""
+        trained = self.panel.was_trained_on([each.pair for each in self._evidence])
+        pairs, labels, _ = zip(*compress(self._evidence, ~trained), strict=True)
+        found = []
+        for model in self.panel.models:
+            raw, manifest = model.score(pairs, raw=True), model.manifest
+            fitted = refit(manifest.calibration, raw, pairs, np.array(labels), manifest.kind, None)
+            scores = fitted.apply(model.score(self.pairs, raw=True), self.pairs)
+            found.append(self._judge(scores, fitted.threshold))
+        return max(found)
+
+    def vote_and_regression(self) -> tuple[Figures, Figures]:
+        """Return the figures of the nearest evidence's vote, and of a logistic regression."""
+        refiner = self.refiner
+        described = join(list(map(refiner.describe, self.panel.read(pair_windows(self.pairs)))))
+        described.familiar[:] = True
+        known, new = (
+            evidence_graph(refiner.evidence, Settings().neighbours),
+            refiner.graph(described),
+        )
+        (votes, table), (new_votes, new_table) = _flat(known), _flat(new)
+        # An absent feature is 0 if it is a similarity or a chain, and otherwise average.
+        layout, filler = refiner.evidence.layout, np.zeros(table.shape[1])
+        filler[layout.bounded] = table[:, layout.bounded].mean(axis=0)
+        table, new_table = (np.where(np.isnan(t), filler, t) for t in (table, new_table))
+        labels = known.labels == 1
+        regression = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+        regression.fit(table, labels)
+        predicted = [regression.predict_proba(t)[:, 1] for t in (table, new_table)]
+        return tuple(
+            self._judge(after, fit_threshold(before, labels, None, steady=True)[0])
+            for before, after in ((votes, new_votes), predicted)
+        )
+
+    def _judge(self, scores: NDArray[np.floating], threshold: float) -> Figures:
+        confusion = Confusion()
+        confusion.add(self.labels, scores >= threshold)
+        right = (scores >= threshold) == self.labels
+        f1 = 2 * confusion.found / (confusion.predicted + confusion.matches)
+        return Figures(100 * right.mean(), 100 * f1, 100 * auc(scores, self.labels))
+
+
+def _flat(graph: Graph) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return each subject's vote, and its features with the links to evidence summed by kind."""
+    count = len(graph.features)
+    to_evidence = graph.labels[graph.links[:, 1]] != UNKNOWN
+    (own, other), cosines = graph.links[to_evidence].T, graph.link_features[to_evidence]
+    kinds, weights = graph.link_kinds[to_evidence], np.maximum(cosines, 1e-3)
+    votes = np.bincount(own, weights * graph.labels[other], count) / np.bincount(
+        own, weights, count
+    )
+    surprise = 2 * graph.labels[other] - 1 - graph.expected[other]
+    sums = [
+        np.bincount(own, (kinds == kind) * surprise * factor, count)
+        for kind in np.unique(kinds)
+        for factor in (1, cosines)
+    ]
+    return votes, np.column_stack([graph.features, *sums])

@@ -1,0 +1,113 @@
+"""What GML keeps of labelled pairs, in memory and in a model folder. None of it is text."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+from safetensors.numpy import load, save
+
+from qmkit.gml.chains import Chains
+from qmkit.gml.factors import Floats, Layout
+from qmkit.gml.keywords import Vocabulary
+from qmkit.gml.options import Settings
+from qmkit.gml.space import Space
+from qmkit.model.manifest import (
+    EVIDENCE,
+    EVIDENCE_ARRAYS,
+    FORMAT,
+    DamagedModelError,
+    read_versioned,
+    write_json,
+)
+
+T = TypeVar("T", Chains, Vocabulary, Space, "Cases", "Weights")
+
+
+class Summary(Struct, frozen=True):
+    """The part of the evidence that people can read."""
+
+    format: int
+    settings: Settings
+    encoders: int
+    spaces: tuple[int, ...]
+    """The encoders that have pair vectors."""
+    languages: tuple[str, ...]
+    """Those with enough pairs to learn from. Other pairs have only similarities and chains."""
+    pairs: int
+    learned_from: int
+
+
+@dataclass(frozen=True)
+class Cases:
+    """The pairs that weights are learned from, and what was tallied over them."""
+
+    labels: NDArray[np.int8]
+    features: NDArray[np.float32]
+    """Each pair's, as they would be were it not in the evidence."""
+    bounds: Floats
+    first_parameters: Floats
+    first_worth: Floats
+    """The worth of wording that the first estimate was made with."""
+    expected: Floats
+    """The first estimate of each label, from -1 to 1."""
+    keyword_odds: Floats
+
+
+@dataclass(frozen=True)
+class Weights:
+    """What is learned last, and again if the number of neighbours or of rounds is changed."""
+
+    parameters: Floats
+    threshold: Floats
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Everything but the encoders that GML needs."""
+
+    summary: Summary
+    chains: Chains
+    vocabulary: Vocabulary
+    spaces: list[Space]
+    cases: Cases
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The order of the factors."""
+        return Layout(self.summary.encoders, self.summary.spaces)
+
+
+def write_evidence(folder: Path, evidence: Evidence, weights: Weights) -> None:
+    """Add the evidence's two files to a model folder."""
+    parts: dict[str, Any] = {
+        "chains": evidence.chains,
+        "vocabulary": evidence.vocabulary,
+        "cases": evidence.cases,
+        "weights": weights,
+        **{f"space{number}": space for number, space in enumerate(evidence.spaces)},
+    }
+    arrays = {
+        f"{name}.{field.name}": np.ascontiguousarray(getattr(part, field.name))
+        for name, part in parts.items()
+        for field in fields(part)
+    }
+    (folder / EVIDENCE_ARRAYS).write_bytes(save(arrays))
+    write_json(folder / EVIDENCE, evidence.summary)
+
+
+def read_evidence(folder: Path) -> tuple[Evidence, Weights]:
+    """Read the evidence of a folder whose checksums hold."""
+    summary = read_versioned(folder / EVIDENCE, Summary, FORMAT, DamagedModelError)
+    arrays = load((folder / EVIDENCE_ARRAYS).read_bytes())
+
+    def part(name: str, kind: type[T]) -> T:
+        return kind(*(arrays[f"{name}.{field.name}"] for field in fields(kind)))
+
+    spaces = [part(f"space{number}", Space) for number in range(len(summary.spaces))]
+    chains, vocabulary = part("chains", Chains), part("vocabulary", Vocabulary)
+    evidence = Evidence(summary, chains, vocabulary, spaces, part("cases", Cases))
+    return evidence, part("weights", Weights)

@@ -1,0 +1,77 @@
+"""The one wrapper around faiss.
+
+It runs on the calling thread. Its own pool would follow the host's cores rather than the quota,
+and hang after a fork.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+
+Vectors = NDArray[np.float32]
+
+
+@contextmanager
+def _on_this_thread() -> Iterator[None]:
+    before = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
+    try:
+        yield
+    finally:
+        faiss.omp_set_num_threads(before)
+
+
+def unit(vectors: Vectors) -> Vectors:
+    """Scale each row to length one. A row of zeros stays."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    scaled: Vectors = vectors / np.maximum(lengths, np.float32(1e-9))[:, None]
+    return scaled
+
+
+def nearest(queries: Vectors, among: Vectors, count: int) -> tuple[Vectors, NDArray[np.int64]]:
+    """Return the cosines and positions of each unit vector's nearest, or of all that there are."""
+    count = min(count, len(among))
+    if not count or not len(queries):
+        return np.empty((len(queries), count), np.float32), np.empty(
+            (len(queries), count), np.int64
+        )
+    with _on_this_thread():
+        cosines, positions = faiss.knn(queries, among, count, faiss.METRIC_INNER_PRODUCT)
+    return cosines, positions
+
+
+def nearest_others(vectors: Vectors, count: int) -> tuple[Vectors, NDArray[np.int64]]:
+    """Return the same within one set, where a vector is not its own neighbour."""
+    cosines, positions = nearest(vectors, vectors, count + 1)
+    # Among equal vectors, it need not come first, or at all.
+    itself = positions == np.arange(len(vectors))[:, None]
+    others = np.argsort(itself, axis=1, kind="stable")[:, :-1]
+    return np.take_along_axis(cosines, others, 1), np.take_along_axis(positions, others, 1)
+
+
+def cluster(vectors: Vectors, count: int) -> NDArray[np.int64]:
+    """Return each vector's cluster, by k-means on directions from their mean."""
+    points = unit(vectors - vectors.mean(axis=0))
+    means = faiss.Kmeans(points.shape[1], count, niter=8, spherical=True, min_points_per_centroid=1)
+    with _on_this_thread():
+        means.train(points)
+    return nearest(points, means.centroids, 1)[1][:, 0]
+
+
+class Projection:
+    """Multiplies vectors by a matrix, and adds a vector."""
+
+    def __init__(self, matrix: Vectors, shift: Vectors) -> None:
+        self._transform = faiss.LinearTransform(*matrix.shape, True)
+        faiss.copy_array_to_vector(matrix.T.ravel(), self._transform.A)
+        faiss.copy_array_to_vector(shift, self._transform.b)
+        self._transform.is_trained = True
+
+    def __call__(self, vectors: Vectors) -> Vectors:
+        """Return the projected vectors."""
+        with _on_this_thread():
+            projected: Vectors = self._transform.apply(vectors)
+        return projected

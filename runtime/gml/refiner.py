@@ -1,0 +1,164 @@
+"""Scoring new pairs by gradual machine learning. Nothing outlives a window."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qmkit.gml import keywords, links, wording
+from qmkit.gml.evidence import Evidence, Weights
+from qmkit.gml.factors import CHAINS, Floats
+from qmkit.gml.nearest import Vectors
+from qmkit.gml.options import Settings
+from qmkit.gml.panel import Panel, Reading
+from qmkit.gml_native import UNKNOWN, Graph, Parameters, Schedule, infer, unary_log_odds
+from qmkit.model.calibration import sigmoid
+from qmkit.scoring.scorer import Pair, Scored
+from qmkit.text.language import LANGUAGES, language_of
+
+_WINDOWS_TOGETHER = 8
+"""So a graph has 16,384 pairs at most."""
+
+
+class Described(NamedTuple):
+    """What the graph needs of some pairs: arrays with a row for each."""
+
+    hashes: NDArray[np.int64]
+    known: NDArray[np.int8]
+    implied: NDArray[np.int8]
+    families: NDArray[np.int64]
+    familiar: NDArray[np.bool_]
+    """The evidence has enough of its language."""
+    features: Floats
+    places: Vectors
+    """Its unit vectors in all the spaces, side by side."""
+
+
+class Refiner:
+    """Evidence, with the encoders that it was gathered by. Threads may share one.
+
+    Attributes:
+        threshold: The lowest refined score that is a match.
+        factors: The names of the columns of an explanation.
+    """
+
+    def __init__(
+        self, panel: Panel, evidence: Evidence, weights: Weights, settings: Settings
+    ) -> None:
+        self.panel, self.evidence, self.weights = panel, evidence, weights
+        self.threshold = float(weights.threshold[0])
+        layout, cases = evidence.layout, evidence.cases
+        self.factors = layout.names
+        self._settings = settings
+        self._schedule = Schedule(settings.top_m, settings.top_k, settings.sweeps, settings.seed)
+        self._first = Parameters(cases.first_parameters)
+        self._parameters = Parameters(weights.parameters)
+        self._columns = [layout.names.index(f.name) for f in layout.factors]
+        self._columns.append(layout.names.index(CHAINS))
+        self._familiar = np.isin(LANGUAGES, evidence.summary.languages)
+        # After the new pairs come a non-match and a match for triangles, and then the cases.
+        self._labels = np.concatenate([np.array([0, 1], np.int8), cases.labels])
+        self._expected = np.concatenate([[0, 0], cases.expected])
+        # A triangle weighs what a chain of the evidence was found to, for a match and against one.
+        both = np.full((2, len(layout.factors)), np.nan)
+        both[:, layout.chains] = 1, -1
+        match, other = unary_log_odds(Graph(both, [1, 0]), self._parameters)
+        self._triangle_weight = max(float(match - other) / 2, 0.0)
+
+    def is_evidence(self, pairs: Iterable[Pair]) -> NDArray[np.bool_]:
+        """Return which pairs the evidence has a label for."""
+        hashes = wording.question_hashes(map(wording.fold, pairs))
+        found: NDArray[np.bool_] = self.evidence.chains.look_up(hashes)[0] != UNKNOWN
+        return found
+
+    def stream(self, windows: Iterable[Sequence[Pair]], *, explain: bool) -> Iterator[Scored]:
+        """Score one list of checked pairs after another, several of them in each graph."""
+        found = ((r.plain, r.present, self.describe(r)) for r in self.panel.read(windows))
+        while together := list(islice(found, _WINDOWS_TOGETHER)):
+            filled = [part for _, present, part in together if present.any()]
+            described = join(filled or [together[0][2]])
+            scores, shares = self.decide(described, explain=explain)
+            start = 0
+            for plain, present, part in together:
+                own = slice(start, start := start + len(part.known))
+                known = np.zeros(len(present), np.bool_)
+                plain.scores[present], known[present] = scores[own], part.known != UNKNOWN
+                told = np.full((len(present), shares.shape[1]), np.nan, np.float32)
+                told[present] = shares[own]
+                yield plain._replace(known=known, shares=told)
+
+    def describe(self, reading: Reading) -> Described:
+        """Work out the features of a window's pairs."""
+        evidence, layout = self.evidence, self.evidence.layout
+        folded = list(map(wording.fold, reading.pairs))
+        hashes = wording.question_hashes(folded)
+        known, implied, families = evidence.chains.look_up(hashes)
+        languages = np.array([LANGUAGES.index(language_of(p)) for p in reading.pairs], np.intp)
+        words = [(wording.split(a), wording.split(b)) for a, b in folded]
+        overlaps, mentions = evidence.vocabulary.read(words)
+        features = layout.table(reading.scores, languages, overlaps, implied)
+        located = [
+            space.locate(reading.vectors[encoder])
+            for space, encoder in zip(evidence.spaces, evidence.summary.spaces, strict=True)
+            if words
+        ]
+        sums = keywords.sum_odds(mentions, evidence.cases.keyword_odds[mentions.cell], len(words))
+        if words:
+            features[:, layout.corrections] = np.column_stack([sums, *(t for t, _ in located)])
+        familiar = self._familiar[languages]
+        bounded = features[:, layout.bounded]
+        bounded.clip(*evidence.cases.bounds, out=bounded)
+        bounded[~familiar] = np.nan
+        places = np.hstack([np.empty((len(words), 0), np.float32), *(p for _, p in located)])
+        return Described(hashes, known, implied, families, familiar, features, places)
+
+    def graph(self, pairs: Described) -> Graph:
+        """Return the graph of distinct pairs that the evidence has no label for."""
+        evidence, count = self.evidence, len(pairs.known)
+        unknown = np.full(count, UNKNOWN, np.int8)
+        first = Graph(pairs.features[:, evidence.layout.first], unknown)
+        expected = np.tanh(unary_log_odds(first, self._first) / 2)
+        variables, column = np.flatnonzero(pairs.familiar), 0
+        found: list[links.Links] = []
+        for kind, space in enumerate(evidence.spaces):
+            places = pairs.places[variables, column : (column := column + space.places.shape[1])]
+            found += links.of_new_pairs(
+                places, variables, space.evidence, count + 2, self._settings.neighbours, kind
+            )
+        return Graph(
+            pairs.features,
+            np.concatenate([unknown, self._labels]),
+            kinds=len(evidence.spaces),
+            expected=np.concatenate([expected, self._expected]),
+            triangles=evidence.chains.triangles(pairs.families, pairs.implied),
+            triangle_weight=self._triangle_weight,
+            **links.as_arguments(found),
+        )
+
+    def decide(self, pairs: Described, *, explain: bool = False) -> tuple[Floats, Floats]:
+        """Return the pairs' probabilities and, if asked, each factor's share of the log-odds."""
+        scores = pairs.known.astype(np.float64)
+        shares = np.zeros((len(scores), explain * len(self.factors)))
+        unknown = np.flatnonzero(pairs.known == UNKNOWN)
+        if not len(unknown):
+            return scores, shares
+        # A repeated pair must not vote for itself, and the rows' order must not break ties.
+        distinct, copies = unknown, np.zeros(1, np.intp)
+        if len(unknown) > 1:
+            _, firsts, copies = np.unique(pairs.hashes[unknown], True, True, axis=0)
+            distinct = unknown[firsts]
+        graph = self.graph(Described(*(array[distinct] for array in pairs)))  # type: ignore[arg-type]
+        found = infer(graph, self._parameters, self._schedule, explain=explain)
+        scores[unknown] = sigmoid(found.log_odds)[copies]
+        for column, own in zip(self._columns, found.shares.T, strict=False):
+            shares[unknown, column] += own[copies]
+        return scores, shares
+
+
+def join(parts: Sequence[Described]) -> Described:
+    """Return the pairs of several windows as one."""
+    return (
+        parts[0] if len(parts) == 1 else Described(*map(np.concatenate, zip(*parts, strict=True)))
+    )

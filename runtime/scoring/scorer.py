@@ -1,0 +1,150 @@
+"""From pairs to scores with one network."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qmkit.errors import InputError
+from qmkit.files.rows import MAX_CELL
+from qmkit.model.calibration import Calibration
+from qmkit.model.manifest import Kind, Manifest, read_manifest, verify_files
+from qmkit.scoring.batches import pair_windows
+from qmkit.scoring.encoder import Encoded, Encoder
+from qmkit.scoring.memo import Item
+from qmkit.scoring.session import open_session
+from qmkit.text.tokenizer import Tokenizer
+
+Pair = tuple[str, str]
+
+
+class Scored(NamedTuple):
+    """The results for one window of pairs. A pair with an empty question has NaN."""
+
+    scores: NDArray[np.float32]
+    raw: NDArray[np.float32]
+    """Cosines from a sentence encoder, log-odds from a cross-encoder."""
+    cut: int
+    """How many of the pairs were cut to the model's length."""
+    known: NDArray[np.bool_] | None = None
+    """With GML, which pairs are in the evidence."""
+    shares: NDArray[np.float32] | None = None
+    """With GML, a column for each factor if an explanation was asked for."""
+
+
+def network_inputs(kind: Kind, pair: Pair) -> Sequence[Item]:
+    """Return what the network reads for a pair: both texts at once, or each alone."""
+    return [pair] if kind == "cross" else pair
+
+
+class Scorer:
+    """Turns a network's outputs into scores. ``qm-export`` checks draft graphs with it."""
+
+    def __init__(self, kind: Kind, encoder: Encoder, calibration: Calibration) -> None:
+        self._kind = kind
+        self._encoder = encoder
+        self._calibration = calibration
+
+    def score(self, pairs: Iterable[Sequence[str]], *, raw: bool = False) -> NDArray[np.float32]:
+        """Return the probability that each pair matches; NaN where a question is empty.
+
+        With ``raw``, return the cosine or the log-odds instead.
+
+        Raises:
+            InputError: An item is not two strings of valid text.
+        """
+        scored = self.stream(checked_windows(pairs))
+        parts = [window.raw if raw else window.scores for window in scored]
+        return np.concatenate([np.empty(0, np.float32), *parts])
+
+    def stream(self, windows: Iterable[Sequence[Pair]]) -> Iterator[Scored]:
+        """Score one list of checked pairs after another, reading one list ahead."""
+        return (scored for scored, _ in self.with_outputs(windows, pair_vectors=False))
+
+    def with_outputs(
+        self, windows: Iterable[Sequence[Pair]], *, pair_vectors: bool = True
+    ) -> Iterator[tuple[Scored, NDArray[np.float32]]]:
+        """Yield, beside the scores, the one or two vectors of each pair that has a score."""
+        prepare = self._encoder.tokenizer.rules.prepare
+        waiting: deque[tuple[Sequence[Pair], list[Pair]]] = deque()
+
+        def inputs() -> Iterator[list[Item]]:
+            for window in windows:
+                pairs = [prepare(pair) for pair in window]
+                waiting.append((window, pairs))
+                yield [
+                    item for pair in pairs if all(pair) for item in network_inputs(self._kind, pair)
+                ]
+
+        # A cross-encoder's log-odds come first, and the memo need not hold what follows.
+        width = 1 if self._kind == "cross" and not pair_vectors else None
+        for encoded in self._encoder.encode(inputs(), width):
+            window, pairs = waiting.popleft()
+            raw, vectors, cut = self._compare(pairs, encoded)
+            yield Scored(self._calibration.apply(raw, window), raw, cut), vectors
+
+    def _compare(
+        self, pairs: list[Pair], encoded: Encoded
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32], int]:
+        raw = np.full(len(pairs), np.nan, np.float32)
+        present = [position for position, pair in enumerate(pairs) if all(pair)]
+        found = [[encoded[item] for item in network_inputs(self._kind, pairs[p])] for p in present]
+        if not found:
+            return raw, np.empty((0, 1, 0), np.float32), 0
+        vectors = np.array([[output for output, _ in sides] for sides in found])
+        if self._kind == "cross":
+            raw[present], vectors = vectors[:, 0, 0], vectors[:, :, 1:]
+        else:
+            raw[present] = vectors.prod(axis=1).sum(axis=1)
+        return raw, vectors, sum(any(cut for _, cut in sides) for sides in found)
+
+
+class Model(Scorer):
+    """A model folder that has been checked and loaded. One ``beside`` another shares its threads.
+
+    Attributes:
+        folder: The model folder in use.
+        manifest: What that folder holds.
+        threshold: A score of this or more is a match.
+        device: ``cpu`` or ``cuda``.
+        device_note: The device, with the reason if ``auto`` passed over CUDA.
+        threads: How many batches run at once.
+    """
+
+    def __init__(
+        self, folder: Path, device: str, threads: int, beside: "Model | None" = None
+    ) -> None:
+        self.folder = folder
+        self.manifest: Manifest = read_manifest(folder)
+        verify_files(folder, self.manifest)
+        session, self.device_note = open_session(folder, device)
+        tokenizer = Tokenizer(folder, self.manifest.text)
+        encoder = Encoder(tokenizer, session, threads, beside._encoder if beside else None)
+        super().__init__(self.manifest.kind, encoder, self.manifest.calibration)
+        self.threshold = self.manifest.calibration.threshold
+        self.device = encoder.device
+        self.threads = encoder.threads
+
+
+def checked_windows(pairs: Iterable[Sequence[str]]) -> Iterator[list[Pair]]:
+    """Yield a caller's pairs, checked, a window at a time."""
+    return pair_windows(checked_pair(f"pairs[{n}]", pair) for n, pair in enumerate(pairs))
+
+
+def checked_pair(name: str, pair: Sequence[str]) -> Pair:
+    """Return two strings of valid text, or refuse them by ``name``."""
+    if isinstance(pair, str) or not isinstance(pair, Sequence | np.ndarray) or len(pair) != 2:
+        raise InputError(f"{name} is not two questions; pass a list of (a, b) tuples")
+    for text in pair:
+        if not isinstance(text, str):
+            raise InputError(f"{name} holds {type(text).__name__}; questions must be str")
+        if len(text) > MAX_CELL:
+            raise InputError(f"{name} is over the limit of {MAX_CELL:,} characters")
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            raise InputError(f"{name} holds a lone surrogate; decode it anew") from error
+    return pair[0], pair[1]
