@@ -12,16 +12,16 @@ from sklearn.preprocessing import StandardScaler
 
 from qmkit.gml.gathering import gather
 from qmkit.gml.labelled import Labelled
-from qmkit.gml.learning import evidence_graph, learn_weights
+from qmkit.gml.learning import choose_threshold, evidence_graph, learn_weights
 from qmkit.gml.options import Settings
 from qmkit.gml.panel import Panel
 from qmkit.gml.refiner import Refiner, join
 from qmkit.gml_native import UNKNOWN, Graph
+from qmkit.model.calibration import sigmoid
 from qmkit.model.fitting import refit
 from qmkit.scoring.batches import pair_windows
 from qmkit.scoring.metrics import Confusion, auc
 from qmkit.scoring.scorer import Model, Pair, Scored
-from qmkit.scoring.threshold import fit_threshold
 
 
 class Remembering(Model):
@@ -109,10 +109,17 @@ class Trial:
         labels = known.labels == 1
         regression = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
         regression.fit(table, labels)
-        predicted = [regression.predict_proba(t)[:, 1] for t in (table, new_table)]
+        table[:, layout.length] = 0  # As for new pairs. The intercept then takes its place.
+        shift = LogisticRegression().fit(regression.decision_function(table)[:, None], labels)
+        predicted = [
+            shift.predict_proba(regression.decision_function(t)[:, None])[:, 1]
+            for t in (table, new_table)
+        ]
+        plain = sigmoid(table[:, : layout.length].sum(axis=1))
+        calibration = self.panel.models[0].manifest.calibration
         return tuple(
-            self._judge(after, fit_threshold(before, labels, None, steady=True)[0])
-            for before, after in ((votes, new_votes), predicted)
+            self._judge(new, choose_threshold(plain, own, labels, calibration))
+            for own, new in ((votes, new_votes), predicted)
         )
 
     def _judge(self, scores: NDArray[np.floating], threshold: float) -> Figures:

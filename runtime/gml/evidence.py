@@ -50,8 +50,8 @@ class Cases:
     """Each pair's, as they would be were it not in the evidence."""
     bounds: Floats
     first_parameters: Floats
-    first_worth: Floats
-    """The worth of wording that the first estimate was made with."""
+    worths: Floats
+    """Those that the first estimate was made with."""
     expected: Floats
     """The first estimate of each label, from -1 to 1."""
     keyword_odds: Floats

@@ -14,6 +14,7 @@ from qmkit.text.language import LANGUAGES
 Floats = NDArray[np.float64]
 
 CHAINS = "chains"
+_LENGTH = "length"
 _SUREST = 1e-6
 
 
@@ -27,7 +28,18 @@ class Factor(NamedTuple):
     @property
     def name(self) -> str:
         """What an explanation calls it."""
+        if self.kind == _LENGTH:  # For new pairs it is part of the intercept.
+            return "similarity"
         return f"{self.kind}_{self.encoder + 1}" if self.encoder else self.kind
+
+
+class Worths(NamedTuple):
+    """How many log-odds each family of factors is thought to add, as a standard deviation."""
+
+    drift: float
+    """Between the model's calibration and the evidence's."""
+    wording: float = 0.0
+    corrections: float = 0.0
 
 
 class Layout:
@@ -37,7 +49,7 @@ class Layout:
     where that goes wrong, so that they do not count again what it has counted.
 
     Attributes:
-        first: The columns of the first estimate: similarities, then wording.
+        first: The columns of the first estimate: similarities, length, then wording.
         corrections: The columns of keywords and trends. The column of chains follows.
         bounded: The columns that are held to the evidence's range.
     """
@@ -49,14 +61,16 @@ class Layout:
             for encoder in range(encoders)
             for language in range(len(LANGUAGES))
         ]
-        first = similarities + [Factor("wording")] * WORDING_FEATURES
+        first = [*similarities, Factor(_LENGTH), *[Factor("wording")] * WORDING_FEATURES]
         corrections = [*map(Factor, KEYWORD_FACTORS), *(Factor("trend", e) for e in spaces)]
         links = [Factor("neighbours", encoder) for encoder in spaces]
         self.factors = [*first, *corrections, Factor(CHAINS), *links]
         self.first = slice(len(first))
         self.corrections = slice(len(first), len(first) + len(corrections))
-        self.bounded = slice(len(similarities), self.corrections.stop)
+        self.length = len(similarities)
+        self.bounded = slice(self.length + 1, self.corrections.stop)
         self.chains = self.corrections.stop
+        self.links = slice(self.chains + 1, None)
         self.names = list(dict.fromkeys(factor.name for factor in self.factors))
 
     def table(
@@ -72,18 +86,17 @@ class Layout:
         for encoder, own in enumerate(scores):
             held = np.minimum(np.maximum(own, _SUREST, dtype=np.float64), 1 - _SUREST)
             features[rows, encoder * len(LANGUAGES) + languages] = np.log(held / (1 - held))
+        features[:, self.length] = 0
         features[:, self.bounded.start : self.first.stop] = wording
         features[:, self.chains] = np.where(implied, implied, np.nan)
         return features
 
-    def priors(
-        self, values: Sequence[Floats], settings: Settings, wording: float, corrections: float
-    ) -> list[Prior]:
-        """Return priors under which the answer is the mean of the models' own log-odds.
+    def priors(self, values: Sequence[Floats], settings: Settings, worths: Worths) -> list[Prior]:
+        """Return priors for the first factors, given each one's features.
 
-        ``values`` are each factor's features. The last two arguments say how many log-odds one
-        standard deviation of such a feature is thought to be worth.
+        With no evidence, the answer is the mean of the models' own log-odds.
         """
+        drift, wording, corrections = worths
         priors, groups = [], dict[tuple[str, int], int]()
         for factor, own in zip(self.factors, values, strict=False):
             present = own[~np.isnan(own)]
@@ -93,7 +106,9 @@ class Layout:
                 # The intercept has no other place than the similarity.
                 prior = Prior(0, 0, 0, float(factor.kind == "similarity"))
             elif factor.kind == "similarity":
-                prior = Prior(1 / self._encoders, 0.4, 0, 1 / self._encoders)
+                prior = Prior(1 / self._encoders, 0.4 * drift, 0, drift / self._encoders)
+            elif factor.kind == _LENGTH:
+                prior = Prior(1, 0, 0, 0)
             elif factor.kind == CHAINS:
                 prior = Prior(2.5, 1.5, 0, 1)
             elif factor.kind == "neighbours":

@@ -14,11 +14,11 @@ from qmkit.gml.chains import Chains
 from qmkit.gml.evidence import Cases, Evidence, Summary
 from qmkit.gml.factors import Layout
 from qmkit.gml.labelled import Labelled
+from qmkit.gml.lengths import length_steps
 from qmkit.gml.nearest import Vectors
 from qmkit.gml.options import Settings
 from qmkit.gml.panel import Panel
 from qmkit.gml.space import Space
-from qmkit.model.calibration import sigmoid
 from qmkit.model.fitting import MIN_OF_EACH_LABEL, fit_curve, has_enough
 from qmkit.model.manifest import FORMAT
 from qmkit.scoring.batches import pair_windows
@@ -64,8 +64,8 @@ def gather(
     layout = Layout(len(vectors), spaces)
     features = layout.table(scores, languages, overlaps, implied[chosen])
     _bound(features, layout)
-    first, worth = learning.first_estimate(layout, features, labels, settings)
-    expected = sigmoid(first.log_odds)
+    first = learning.first_estimate(layout, features, length_steps(pairs), labels, settings)
+    features[:, layout.length], expected = first.length_effects, first.probabilities
     odds, sums = keywords.learn_odds(mentions, vocabulary.cells, labels, expected)
     built = [Space.build(vectors[encoder], labels - expected) for encoder in spaces]
     features[:, layout.corrections] = np.column_stack([sums, *(trend for _, trend in built)])
@@ -75,7 +75,7 @@ def gather(
         features.astype(np.float32),
         bounds,
         first.parameters.table,
-        np.array([worth]),
+        np.array(first.worths),
         2 * expected - 1,
         odds,
     )

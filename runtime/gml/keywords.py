@@ -17,7 +17,7 @@ from qmkit.gml.wording import Words, digest
 Floats = NDArray[np.float64]
 WordPair = tuple[Words, Words]
 
-WORDING_FEATURES = 11
+WORDING_FEATURES = 8
 KEYWORD_FACTORS = ("shared_keywords", "one_sided_keywords") * 2 + ("stop_words",) * 2
 """For words, for their clusters and for stop words: found in both questions, or in one."""
 
@@ -25,7 +25,7 @@ _RAREST = 3
 """A word in fewer pairs, or in fewer questions, says little and may identify someone."""
 _MOST_KEYWORDS = 4000
 _WORDS_PER_CLUSTER = 4
-_SMOOTHING = 2.0
+_SMOOTHING = 5.0
 _NO_CLUSTER = -1
 _NUMERALS = frozenset("〇零一二三四五六七八九幺")
 
@@ -153,10 +153,8 @@ def _overlap(a: Words, b: Words, first: _Side, second: _Side) -> list[float]:
     steps = [set(pairwise(["", *side.units, ""])) for side in (a, b)]
     numbers = [{unit for unit in own if unit.isdigit()} for own in units]
     sizes = [
-        shared,
         *sorted(news),
         *sorted([len(units[0] - units[1]), len(units[1] - units[0])]),
-        *sorted([len(a.units), len(b.units)]),
     ]
     return [
         shared / (everything or 1),

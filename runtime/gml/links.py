@@ -9,51 +9,46 @@ from numpy.typing import NDArray
 from qmkit.gml.nearest import Vectors, nearest, nearest_others
 
 
+Positions = NDArray[np.int64]
+
+
 class Links(NamedTuple):
-    """Links of one kind."""
+    """The two ends of each link, and its cosine."""
 
-    first: NDArray[np.int64]
-    second: NDArray[np.int64]
+    first: Positions
+    second: Positions
     cosines: Vectors
-    kind: int
 
 
-def among_evidence(places: Vectors, count: int, kind: int) -> Links:
+def _listed(cosines: Vectors, positions: Positions) -> Links:
+    rows = np.arange(len(positions)).repeat(positions.shape[1])
+    return Links(rows, positions.ravel(), cosines.ravel())
+
+
+def among_evidence(places: Vectors, count: int) -> Links:
     """Link each pair of the evidence to the nearest others."""
-    cosines, positions = nearest_others(places, count)
-    rows = np.arange(len(places)).repeat(positions.shape[1])
-    return Links(rows, positions.ravel(), cosines.ravel(), kind)
+    return _listed(*nearest_others(places, count))
 
 
-def of_new_pairs(
-    places: Vectors,
-    variables: NDArray[np.int64],
-    evidence: Vectors,
-    start: int,
-    count: int,
-    kind: int,
-) -> list[Links]:
-    """Link new pairs to their nearest evidence, whose variables begin at ``start``.
+def of_new_pairs(places: Vectors, evidence: Vectors, count: int) -> tuple[Links, Links]:
+    """Link new pairs to their nearest evidence, and to each other.
 
     Two new pairs are linked if each is among the other's nearest of all. So no pair has more links
     to unlabelled ones than ``count``, which keeps subgraphs small.
     """
     cosines, positions = nearest(places, evidence, count)
-    found = [
-        Links(variables.repeat(cosines.shape[1]), start + positions.ravel(), cosines.ravel(), kind)
-    ]
-    if len(places) > 1 and cosines.size:
-        own, others = nearest_others(places, count)
-        reach = -np.sort(-np.concatenate([cosines, own], axis=1))[:, :count][:, -1]
-        rows, ranks = np.nonzero(own >= reach[:, None])
-        others, own = others[rows, ranks], own[rows, ranks]
-        mutual = (rows < others) & np.isin(others * len(places) + rows, rows * len(places) + others)
-        found.append(Links(variables[rows[mutual]], variables[others[mutual]], own[mutual], kind))
-    return found
+    if len(places) < 2 or not cosines.size:
+        return _listed(cosines, positions), _listed(cosines[:0], positions[:0])
+    own, others = nearest_others(places, count)
+    reach = np.sort(np.hstack([cosines, own]))[:, -count:][:, 0]
+    rows, ranks = np.nonzero(own >= reach[:, None])
+    others, own = others[rows, ranks], own[rows, ranks]
+    mutual = (rows < others) & np.isin(others * len(places) + rows, rows * len(places) + others)
+    return _listed(cosines, positions), Links(rows[mutual], others[mutual], own[mutual])
 
 
-def as_arguments(links: Sequence[Links]) -> dict[str, Any]:
-    """Return links as ``Graph`` takes them."""
+def as_arguments(links: Sequence[tuple[Positions, Positions, Vectors, int]]) -> dict[str, Any]:
+    """Return the links of each kind as ``Graph`` takes them."""
     if not links:
         return {}
     first, second, cosines, kinds = zip(*links, strict=True)

@@ -18,6 +18,8 @@ from qmkit.model.calibration import sigmoid
 from qmkit.scoring.scorer import Pair, Scored
 from qmkit.text.language import LANGUAGES, language_of
 
+_TRUST = 0.5
+"""What an inferred neighbour's label is worth beside a known one's."""
 _WINDOWS_TOGETHER = 8
 """So a graph has 16,384 pairs at most."""
 
@@ -54,15 +56,19 @@ class Refiner:
         self._settings = settings
         self._schedule = Schedule(settings.top_m, settings.top_k, settings.sweeps, settings.seed)
         self._first = Parameters(cases.first_parameters)
-        self._parameters = Parameters(weights.parameters)
-        self._columns = [layout.names.index(f.name) for f in layout.factors]
+        # Links between two new pairs are further kinds, with a part of the learned weights.
+        tentative = weights.parameters[layout.links].copy()
+        tentative[:, :2] *= _TRUST
+        self._parameters = Parameters(np.vstack([weights.parameters, tentative]))
+        factors = layout.factors + layout.factors[layout.links]
+        self._columns = [layout.names.index(factor.name) for factor in factors]
         self._columns.append(layout.names.index(CHAINS))
         self._familiar = np.isin(LANGUAGES, evidence.summary.languages)
         # After the new pairs come a non-match and a match for triangles, and then the cases.
         self._labels = np.concatenate([np.array([0, 1], np.int8), cases.labels])
         self._expected = np.concatenate([[0, 0], cases.expected])
         # A triangle weighs what a chain of the evidence was found to, for a match and against one.
-        both = np.full((2, len(layout.factors)), np.nan)
+        both = np.full((2, len(factors)), np.nan)
         both[:, layout.chains] = 1, -1
         match, other = unary_log_odds(Graph(both, [1, 0]), self._parameters)
         self._triangle_weight = max(float(match - other) / 2, 0.0)
@@ -110,7 +116,7 @@ class Refiner:
         familiar = self._familiar[languages]
         bounded = features[:, layout.bounded]
         bounded.clip(*evidence.cases.bounds, out=bounded)
-        bounded[~familiar] = np.nan
+        features[~familiar, layout.length : layout.chains] = np.nan
         places = np.hstack([np.empty((len(words), 0), np.float32), *(p for _, p in located)])
         return Described(hashes, known, implied, families, familiar, features, places)
 
@@ -121,16 +127,16 @@ class Refiner:
         first = Graph(pairs.features[:, evidence.layout.first], unknown)
         expected = np.tanh(unary_log_odds(first, self._first) / 2)
         variables, column = np.flatnonzero(pairs.familiar), 0
-        found: list[links.Links] = []
+        found, kinds = [], len(evidence.spaces)
         for kind, space in enumerate(evidence.spaces):
             places = pairs.places[variables, column : (column := column + space.places.shape[1])]
-            found += links.of_new_pairs(
-                places, variables, space.evidence, count + 2, self._settings.neighbours, kind
-            )
+            known, new = links.of_new_pairs(places, space.evidence, self._settings.neighbours)
+            found.append((variables[known.first], count + 2 + known.second, known.cosines, kind))
+            found.append((variables[new.first], variables[new.second], new.cosines, kinds + kind))
         return Graph(
             pairs.features,
             np.concatenate([unknown, self._labels]),
-            kinds=len(evidence.spaces),
+            kinds=2 * kinds,
             expected=np.concatenate([expected, self._expected]),
             triangles=evidence.chains.triangles(pairs.families, pairs.implied),
             triangle_weight=self._triangle_weight,

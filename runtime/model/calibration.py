@@ -38,10 +38,16 @@ class Calibration(Struct, frozen=True):
     fitted_on: str
 
     @property
+    def aim(self) -> str | None:
+        """What the threshold was chosen for, if it was chosen on the user's pairs."""
+        found = re.search(r", for ([^:]+):", self.fitted_on)
+        return found[1] if found else None
+
+    @property
     def precision(self) -> float | None:
         """The precision that the threshold was chosen for, if it was for one."""
-        found = re.search(r", for a precision of ([\d.e-]+):", self.fitted_on)
-        return float(found[1]) if found else None
+        _, wanted, number = (self.aim or "").partition("a precision of ")
+        return float(number) if wanted else None
 
     def apply(
         self, raw: NDArray[np.float32], pairs: Sequence[tuple[str, str]]

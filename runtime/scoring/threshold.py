@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 from qmkit.errors import InputError
 
 
+BEST_F1 = "the best F1"
+
+
 class Sweep(NamedTuple):
     """What each distinct score, from the highest down, would do as the threshold."""
 
@@ -72,10 +75,20 @@ def fit_threshold(
         if steady and lead <= 2 * np.sqrt(moved):
             return 0.5, "even odds"
     else:
-        best, aim = (found / (predicted + labels.sum())).argmax(), "the best F1"
-    above, below = np.pad(levels, (0, 1))[best : best + 2]
+        return best_f1_threshold(scores, labels), BEST_F1
+    return _just_below(levels, best), aim
+
+
+def best_f1_threshold(scores: NDArray[np.float32], labels: NDArray[np.bool_]) -> float:
+    """Return the threshold with the best F1."""
+    levels, predicted, found = sweep(scores, labels)
+    return _just_below(levels, (found / (predicted + labels.sum())).argmax())
+
+
+def _just_below(levels: NDArray[np.float32], position: np.intp) -> float:
+    above, below = np.pad(levels, (0, 1))[position : position + 2]
     middle = (above + below) / 2
-    return float(middle if middle > below else above), aim
+    return float(middle if middle > below else above)
 
 
 def threshold_text(threshold: float) -> str:
