@@ -57,6 +57,13 @@ TABLES = {
         },
         "imaf-paper": (_QQP_WITH_DEV, "--arch imaf --preset paper --epochs 1"),
     },
+    "less-data": {
+        **{
+            f"qqp-{share}": (_QQP._replace(train=("qqp/train", share / 100)), "")
+            for share in (10, 20, 50)
+        },
+        "afqmc-10": (_AFQMC._replace(train=("afqmc/train", 0.1)), ""),
+    },
     "bq": {
         "bq": (_BQ, ""),
         "ernie-bq": (_BQ, f"--arch ernie {_BERT}"),
@@ -88,12 +95,11 @@ def _part(name: str, share: float, options: argparse.Namespace) -> Path:
     return path
 
 
-def measure(name: str, options: argparse.Namespace) -> dict[str, Any]:
-    """Return a run's test figures, doing whichever of its steps have not been done."""
+def build(name: str, options: argparse.Namespace) -> Path:
+    """Return a run's model folder, training and exporting it if that has not been done."""
     data, flags = RUNS[name]
     checkpoint = options.work / name.partition("+")[0] / "checkpoint"
-    model, result = options.work / name / "model", options.work / name / "test.json"
-    threads = ["--threads", options.threads] if options.threads else []
+    model, threads = options.work / name / "model", _threads(options)
     if not checkpoint.exists():
         files = [
             _part(*data.train, options),
@@ -103,8 +109,18 @@ def measure(name: str, options: argparse.Namespace) -> dict[str, Any]:
     if not model.exists():
         fit = ["--calibrate", _locate(data.calibrate, options)] if data.calibrate else []
         _command("qm-export", checkpoint, "--quantize", *fit, "-o", model)
+    return model
+
+
+def _threads(options: argparse.Namespace) -> list[Any]:
+    return ["--threads", options.threads] if options.threads else []
+
+
+def measure(name: str, options: argparse.Namespace) -> dict[str, Any]:
+    """Return a run's test figures."""
+    model, result = build(name, options), options.work / name / "test.json"
     if not result.exists():
-        test = _locate(data.test, options)
+        test, threads = _locate(RUNS[name][0].test, options), _threads(options)
         result.write_text(_command("qm-eval", test, "-m", model, "--json", *threads))
     return json.loads(result.read_text())
 

@@ -40,22 +40,27 @@ def start_up(work: Path, peers: list[Contestant], rows: list[PairRow]) -> None:
         print(f"| {name} | {median(times):.2f} | {lead:.1f}x |", flush=True)
 
 
+def time_command(command: list[str | Path]) -> tuple[float, float]:
+    """Return a command's seconds and peak megabytes."""
+    start, peak = time.perf_counter(), 0
+    # A child's rusage starts from its parent's peak, so ask the kernel for its own.
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=ENVIRONMENT) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
+            time.sleep(0.01)
+    if process.returncode:
+        sys.exit(f"this command failed: {command}")
+    return time.perf_counter() - start, peak * 1024 / 1e6
+
+
 def long_files(work: Path, rows: list[PairRow], sizes: list[int]) -> None:
     """Print the time and peak memory of the command on files of these lengths."""
     print("| Pairs | Seconds | Pairs/s | Peak MB |\n|---|---|---|---|")
     for size in sizes:
         command = _score_command(work, list(islice(cycle(rows), size)))
-        start, peak = time.perf_counter(), 0
-        # A child's rusage starts from its parent's peak, so ask the kernel for its own.
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=ENVIRONMENT) as process:
-            while process.poll() is None:
-                status = Path(f"/proc/{process.pid}/status").read_text()
-                peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
-                time.sleep(0.05)
-        if process.returncode:
-            sys.exit(f"this command failed: {command}")
-        seconds = time.perf_counter() - start
+        seconds, megabytes = time_command(command)
         print(
-            f"| {size:,} | {seconds:.1f} | {size / seconds:,.0f} | {peak * 1024 / 1e6:.0f} |",
+            f"| {size:,} | {seconds:.1f} | {size / seconds:,.0f} | {megabytes:.0f} |",
             flush=True,
         )

@@ -81,7 +81,7 @@ class Trial:
         return max(self._judge(m.score(self.pairs), m.threshold) for m in self.panel.models)
 
     def recalibrated(self) -> Figures:
-        """Return the same after ``qm-export --calibrate`` on the evidence that was not trained on."""
+        """Return the same after ``qm-export --calibrate`` on the evidence not trained on."""
         trained = self.panel.was_trained_on([each.pair for each in self._evidence])
         pairs, labels, _ = zip(*compress(self._evidence, ~trained), strict=True)
         found = []

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from qmkit.gml_native import UNKNOWN
 
 Integers = NDArray[np.int64]
+_Forest = dict[int, tuple[int, int]]
+"""For some of the matches, a parent and its child. Parents come before their children."""
 
 _TRIANGLES_PER_PAIR = 6
 _PAIRS_TRIED = 32
@@ -37,14 +39,20 @@ class Chains:
         """Index distinct pairs. Also return what the others imply of each: 1, -1 or 0."""
         questions, positions = np.unique(hashes, return_inverse=True)
         ends = positions.reshape(-1, 2)
-        families, in_cycle = _families(len(questions), ends[labels])
+        families, forest = _span(len(questions), ends[labels])
         first, second = families[ends].T
         between = _keys(families[ends])
         apart, counts = np.unique(between[~labels], return_counts=True)
         implied = np.zeros(len(labels), np.int8)
         implied[~labels & np.isin(between, apart[counts > 1])] = -1
         implied[~labels & (first == second)] = 1
-        implied[labels] = in_cycle
+        # Without a match of the forest, its family falls in two, unless another match rejoins them.
+        others = np.delete(ends[labels], list(forest), axis=0)
+        rejoined, parted = (
+            _crossed(forest, own, len(questions)) for own in (others, ends[implied == 1])
+        )
+        implied[labels] = 1
+        implied[np.flatnonzero(labels)[list(forest)]] = np.where(rejoined, 1, -1 * parted)
         order = np.argsort(_keys(ends))
         chains = cls(questions, families, _keys(ends)[order], labels[order].astype(np.int8), apart)
         return chains, implied
@@ -115,19 +123,15 @@ def _find(values: Integers, ordered: Integers) -> tuple[NDArray[np.intp], NDArra
     return np.maximum(last - 1, 0), first < last
 
 
-def _families(questions: int, matches: Integers) -> tuple[Integers, list[bool]]:
-    """Return each question's family, and whether each match's questions stay in one without it.
-
-    Each match outside a spanning forest marks its two ends with one random number. A match of the
-    forest is in a cycle when the marks below it do not cancel.
-    """
+def _span(questions: int, matches: Integers) -> tuple[Integers, _Forest]:
+    """Return each question's family, and a forest of matches that spans the families."""
     around: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
     for match, (a, b) in enumerate(matches.tolist()):
         around[a].append((b, match))
         around[b].append((a, match))
     families = list(range(questions))
     reached: set[int] = set()
-    forest: dict[int, tuple[int, int]] = {}
+    forest: _Forest = {}
     for root in sorted(around):
         queue = [] if root in reached else [root]
         reached.add(root)
@@ -137,13 +141,19 @@ def _families(questions: int, matches: Integers) -> tuple[Integers, list[bool]]:
                     reached.add(child)
                     families[child], forest[match] = root, (parent, child)
                     queue.append(child)
+    return np.array(families, np.int64), forest
+
+
+def _crossed(forest: _Forest, pairs: Integers, questions: int) -> NDArray[np.bool_]:
+    """Return, for each match of the forest, whether any of the pairs has an end on either side.
+
+    Each pair marks its two ends with one random number, so those of one side then do not cancel.
+    """
     marks, chance = [0] * questions, random.Random(0)
-    for match, (a, b) in enumerate(matches.tolist()):
-        mark = 0 if match in forest else chance.getrandbits(64)
+    for a, b in pairs.tolist():
+        mark = chance.getrandbits(64)
         marks[a] ^= mark
         marks[b] ^= mark
-    in_cycle = [True] * len(matches)
-    for match, (parent, child) in reversed(forest.items()):
-        in_cycle[match] = marks[child] != 0
+    for parent, child in reversed(forest.values()):
         marks[parent] ^= marks[child]
-    return np.array(families, np.int64), in_cycle
+    return np.array([marks[child] != 0 for _, child in forest.values()], np.bool_)

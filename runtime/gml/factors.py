@@ -15,6 +15,8 @@ Floats = NDArray[np.float64]
 
 CHAINS = "chains"
 _LENGTH = "length"
+_CHAIN = Prior(8, 4, 0, 2)
+"""A chain overrules the model, unless the evidence shows chains to fail."""
 _SUREST = 1e-6
 
 
@@ -110,7 +112,7 @@ class Layout:
             elif factor.kind == _LENGTH:
                 prior = Prior(1, 0, 0, 0)
             elif factor.kind == CHAINS:
-                prior = Prior(2.5, 1.5, 0, 1)
+                prior = _CHAIN
             elif factor.kind == "neighbours":
                 prior = Prior(0, corrections * per_unit / 4, mean, corrections / 2)
             else:

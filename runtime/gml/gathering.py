@@ -19,7 +19,7 @@ from qmkit.gml.nearest import Vectors
 from qmkit.gml.options import Settings
 from qmkit.gml.panel import Panel
 from qmkit.gml.space import Space
-from qmkit.model.fitting import MIN_OF_EACH_LABEL, fit_curve, has_enough
+from qmkit.model.fitting import MIN_OF_EACH_LABEL, ReversedLabelsError, fit_curve, has_enough
 from qmkit.model.manifest import FORMAT
 from qmkit.scoring.batches import pair_windows
 from qmkit.scoring.scorer import Pair
@@ -52,7 +52,7 @@ def gather(
     if pairs and len(spaces) < len(vectors):
         _log.info("a cross-encoder's folder has no pair vectors; export it again for neighbours")
     if pairs:
-        fit_curve(scores[0], labels, "cross")  # It refuses labels that are the wrong way round.
+        _refuse_reversed(scores[0], labels)
 
     def embed(words: list[str]) -> Vectors:
         found = _encode(panel.for_words(spaces), [(word, word) for word in words], None)
@@ -135,6 +135,15 @@ def _choose(
             "in one language; with fewer, pairs only keep their labels and join chains"
         )
     return chosen
+
+
+def _refuse_reversed(scores: NDArray[np.float32], labels: NDArray[np.bool_]) -> None:
+    try:
+        fit_curve(scores, labels, "cross")
+    except ReversedLabelsError as error:
+        raise InputError(
+            f"in the evidence, {error}, and the pairs be a fair sample, not just the model's errors"
+        ) from error
 
 
 def _encode(

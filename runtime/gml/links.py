@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from qmkit.gml.nearest import Vectors, nearest, nearest_others
 
-
 Positions = NDArray[np.int64]
 
 

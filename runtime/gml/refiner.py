@@ -20,6 +20,8 @@ from qmkit.text.language import LANGUAGES, language_of
 
 _TRUST = 0.5
 """What an inferred neighbour's label is worth beside a known one's."""
+_HEAVIEST_TRIANGLE = 2.0
+"""With more, one wrong guess would carry its neighbours along."""
 _WINDOWS_TOGETHER = 8
 """So a graph has 16,384 pairs at most."""
 
@@ -44,6 +46,7 @@ class Refiner:
     Attributes:
         threshold: The lowest refined score that is a match.
         factors: The names of the columns of an explanation.
+        parameters: Those of the graphs that `graph` makes.
     """
 
     def __init__(
@@ -59,7 +62,7 @@ class Refiner:
         # Links between two new pairs are further kinds, with a part of the learned weights.
         tentative = weights.parameters[layout.links].copy()
         tentative[:, :2] *= _TRUST
-        self._parameters = Parameters(np.vstack([weights.parameters, tentative]))
+        self.parameters = Parameters(np.vstack([weights.parameters, tentative]))
         factors = layout.factors + layout.factors[layout.links]
         self._columns = [layout.names.index(factor.name) for factor in factors]
         self._columns.append(layout.names.index(CHAINS))
@@ -70,8 +73,8 @@ class Refiner:
         # A triangle weighs what a chain of the evidence was found to, for a match and against one.
         both = np.full((2, len(factors)), np.nan)
         both[:, layout.chains] = 1, -1
-        match, other = unary_log_odds(Graph(both, [1, 0]), self._parameters)
-        self._triangle_weight = max(float(match - other) / 2, 0.0)
+        match, other = unary_log_odds(Graph(both, [1, 0]), self.parameters)
+        self._triangle_weight = float(np.clip((match - other) / 2, 0, _HEAVIEST_TRIANGLE))
 
     def is_evidence(self, pairs: Iterable[Pair]) -> NDArray[np.bool_]:
         """Return which pairs the evidence has a label for."""
@@ -124,8 +127,11 @@ class Refiner:
         """Return the graph of distinct pairs that the evidence has no label for."""
         evidence, count = self.evidence, len(pairs.known)
         unknown = np.full(count, UNKNOWN, np.int8)
-        first = Graph(pairs.features[:, evidence.layout.first], unknown)
-        expected = np.tanh(unary_log_odds(first, self._first) / 2)
+        expected, triangles = np.zeros(count), []
+        if count > 1:  # These concern only factors between new pairs.
+            first = Graph(pairs.features[:, evidence.layout.first], unknown)
+            expected = np.tanh(unary_log_odds(first, self._first) / 2)
+            triangles = evidence.chains.triangles(pairs.families, pairs.implied)
         variables, column = np.flatnonzero(pairs.familiar), 0
         found, kinds = [], len(evidence.spaces)
         for kind, space in enumerate(evidence.spaces):
@@ -138,7 +144,7 @@ class Refiner:
             np.concatenate([unknown, self._labels]),
             kinds=2 * kinds,
             expected=np.concatenate([expected, self._expected]),
-            triangles=evidence.chains.triangles(pairs.families, pairs.implied),
+            triangles=triangles,
             triangle_weight=self._triangle_weight,
             **links.as_arguments(found),
         )
@@ -151,12 +157,12 @@ class Refiner:
         if not len(unknown):
             return scores, shares
         # A repeated pair must not vote for itself, and the rows' order must not break ties.
-        distinct, copies = unknown, np.zeros(1, np.intp)
-        if len(unknown) > 1:
+        copies = unknown
+        if len(scores) > 1:
             _, firsts, copies = np.unique(pairs.hashes[unknown], True, True, axis=0)
-            distinct = unknown[firsts]
-        graph = self.graph(Described(*(array[distinct] for array in pairs)))  # type: ignore[arg-type]
-        found = infer(graph, self._parameters, self._schedule, explain=explain)
+            pairs = Described._make(array[unknown[firsts]] for array in pairs)
+        graph = self.graph(pairs)
+        found = infer(graph, self.parameters, self._schedule, explain=explain)
         scores[unknown] = sigmoid(found.log_odds)[copies]
         for column, own in zip(self._columns, found.shares.T, strict=False):
             shares[unknown, column] += own[copies]

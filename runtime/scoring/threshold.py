@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from qmkit.errors import InputError
 
-
 BEST_F1 = "the best F1"
 
 

@@ -178,6 +178,9 @@ def test_groups_of_wordings_train(base, caplog):
     record = fit(Path("faq.tsv"), base, epochs=3, learning_rate=2e-3)
     assert "mining hard non-matches" in caplog.text
     assert max(record["held_out_auc"].values()) > 0.95
+    result = command("qm-export", "--gml")
+    assert "non-matches were mined" in result.stderr
+    assert "weights learned from 0" in result.stderr
 
 
 def test_two_processes_train_one_model(pairs, base):

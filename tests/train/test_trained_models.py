@@ -12,7 +12,10 @@ from sentence_transformers import SentenceTransformer
 
 from qmkit import InputError, Matcher
 from qmkit.export.checkpoint import open_checkpoint
+from qmkit.export.evidence import Wanted
+from qmkit.export.examples import held_out
 from qmkit.export.pipeline import export
+from qmkit.gml.labelled import read_source
 from qmkit.scoring.metrics import auc
 from qmkit.train.pipeline import Files, train
 from qmkit.train.saving import load_model
@@ -238,3 +241,16 @@ def test_the_paper_preset_and_the_defaults():
     assert large.epochs == 1
     assert large.batch_size > small.batch_size
     assert settle(Choices("cross"), 500, 768, 512).max_length == 256
+
+
+@pytest.mark.parametrize("name", ["siamese", "glyce", "imaf"])
+def test_gml_learns_from_the_held_out_pairs_and_not_from_those_trained_on(trained, pairs, name):
+    checkpoint = trained(name)
+    held = held_out(open_checkpoint(str(checkpoint)))
+    exported(checkpoint, quantize=True, evidence=Wanted(read_source(pairs), held_out=True))
+    refined = Matcher.load("model", gml=True)
+    summary = refined.refiner.evidence.summary
+    assert (summary.spaces, summary.learned_from) == ((0,), len(held.pairs))
+    assert summary.pairs > 3 * len(held.pairs)
+    assert np.array_equal(refined.score(held.pairs), held.labels)
+    assert auc(refined.score(UNSEEN), TRUTH) > 0.9
