@@ -7,3 +7,7 @@ class QmError(Exception):
 
 class InputError(QmError, ValueError):
     """The caller's file, model, text or option is at fault. Commands exit with status 2."""
+
+
+class ModelError(InputError):
+    """A model folder is missing, damaged or too new, or lacks what it is asked for."""

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar, get_args
 import msgspec
 from msgspec import Struct
 
-from qmkit.errors import InputError
+from qmkit.errors import InputError, ModelError
 from qmkit.model.calibration import Calibration
 from qmkit.model.seen import SEEN
 from qmkit.text.rules import TextRules, TokenizerFile
@@ -82,7 +82,7 @@ class _Version(Struct):
     format: int
 
 
-class DamagedModelError(InputError):
+class DamagedModelError(ModelError):
     """A model folder is not as it was written."""
 
     def __init__(self, folder: Path, problem: str) -> None:
@@ -110,7 +110,7 @@ def read_manifest(folder: Path) -> Manifest:
     """Read a folder's manifest, refusing one that is missing, malformed or too new."""
     if not (folder / MANIFEST).is_file():
         problem = f"has no {MANIFEST}" if folder.exists() else "does not exist"
-        raise InputError(
+        raise ModelError(
             f"the model folder {folder} {problem}; make one with qm-export, or name 'default'"
         )
     return read_versioned(folder / MANIFEST, Manifest, FORMAT, DamagedModelError)
@@ -124,7 +124,7 @@ def read_versioned(
     try:
         version = msgspec.json.decode(content, type=_Version).format
         if version > newest:
-            raise InputError(
+            raise ModelError(
                 f"the model in {path.parent} has format {version}, newer than the {newest} "
                 "that this qmkit reads; upgrade qmkit"
             )

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -92,7 +93,8 @@ class Matcher(Model):
         """Finish loading, for GML on these pairs or else on the folder's evidence."""
         from qmkit.gml.opening import open_refiner  # Plain scoring need not wait for its imports.
 
-        self.refiner = open_refiner(self, labelled, options, advance)
+        # With itself, there would be a cycle, and its memory would wait for the collector.
+        self.refiner = open_refiner(copy(self), labelled, options, advance)
         self.threshold = self.refiner.threshold
         return self.refiner
 

@@ -1,0 +1,56 @@
+"""What a ``qm_model`` stands for."""
+
+import math
+from collections.abc import Iterable, Sequence
+from copy import copy
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qmkit.errors import ModelError
+from qmkit.gml.options import GmlOptions
+from qmkit.model.manifest import EVIDENCE
+from qmkit.scoring.matcher import Matcher
+
+
+class Handle:
+    """One loaded model that scores with GML or without, and the fields of its ``qm_info``."""
+
+    def __init__(
+        self,
+        model: str,
+        device: str,
+        threads: int,
+        evidence: str | None,
+        skip_evidence: bool,
+        gml: dict[str, int],
+    ) -> None:
+        options = GmlOptions(**{name: value for name, value in gml.items() if value})  # type: ignore[arg-type]
+        labelled = None
+        if evidence is not None:
+            from qmkit.gml.labelled import read_source
+
+            labelled = read_source(evidence)
+        try:
+            plain = Matcher.load(model, device=device, threads=threads or None)
+        except OSError as error:
+            raise ModelError(f"cannot read the model in {model}: {error}") from error
+        self._plain, self._refined, manifest = plain, None, plain.manifest
+        if labelled or (EVIDENCE in manifest.checksums and not skip_evidence):
+            self._refined = copy(plain)
+            self._refined.use_gml(labelled, options)
+        self.thresholds = plain.threshold, self._refined.threshold if self._refined else math.nan
+        self.sizes = manifest.text.max_length, plain.threads
+        precision = manifest.parity[plain.device].recipe.precision
+        words = manifest.source.name, manifest.kind, precision, plain.device
+        self.words = tuple(word.encode() for word in words)
+
+    def score(self, pairs: Iterable[Sequence[str]], gml: bool) -> NDArray[np.float32]:
+        """Return what ``Matcher.score`` does."""
+        matcher = self._refined if gml else self._plain
+        if matcher is None:
+            raise ModelError(
+                "this model was loaded with no evidence for GML; set options.evidence, or store "
+                "some with qm-export --gml or --evidence F"
+            )
+        return matcher.score(pairs)

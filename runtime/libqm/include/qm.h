@@ -1,0 +1,101 @@
+/* libqm decides whether two questions mean the same. Build with `qm-config --cflags --libs`.
+ *
+ * There is no init call. Text is UTF-8 and ends with a NUL. No function keeps a pointer that it
+ * is given, and none may be called from a signal handler. */
+#ifndef QM_H
+#define QM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define QM_VERSION "0.1.0"
+
+#define QM_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct qm_model qm_model;
+
+/* After any status but QM_OK, qm_last_error names the cause. Later versions may add statuses. */
+typedef enum qm_status {
+    QM_OK = 0,
+    QM_ERR_ARGUMENT = 1, /* NULL, a bad option or evidence file, or text that is invalid or too long */
+    QM_ERR_MODEL = 2,    /* The folder is missing, unreadable, damaged or too new, or lacks evidence */
+    QM_ERR_FORK = 3,     /* The handle, or the runtime, belongs to the process before a fork */
+    QM_ERR_MEMORY = 4,
+    QM_ERR_RUNTIME = 5 /* Anything else, such as an incomplete installation, or no CUDA */
+} qm_status;
+
+/* Zero is the default of every field, so start from `= {0}`, or from qm_options_init. */
+typedef struct qm_options {
+    /* Cores for each call. 1 keeps the work on the caller's thread. 0: all that are allowed. */
+    int32_t threads;
+    /* Not 0: do not load the folder's evidence and further encoders, which only GML uses. */
+    int32_t skip_evidence;
+    /* "cpu", "cuda" or "auto". NULL: "auto". */
+    const char *device;
+    /* A file of labelled pairs for qm_score_gml, in place of the folder's evidence. */
+    const char *evidence;
+    /* GML's n, m and k, and its rounds, sweeps and seed. 0: as the folder has them. */
+    int32_t neighbours, top_m, top_k, rounds, sweeps, seed;
+    /* Later options take their places here, so the size never changes. It must be zero: a
+     * library refuses an option that it does not know. */
+    uint64_t reserved[16];
+} qm_options;
+
+/* Later versions may add fields at the end. */
+typedef struct qm_info {
+    float threshold;       /* A score from qm_score of this or more is a match */
+    float gml_threshold;   /* The same for qm_score_gml; NaN if no evidence is loaded */
+    int32_t max_length;    /* The tokens that the model reads; it cuts longer text */
+    int32_t threads;       /* The most cores that one call uses */
+    const char *name;      /* Where the weights came from */
+    const char *kind;      /* "sentence" encodes each question alone, and "cross" both at once */
+    const char *precision; /* "int8", "float16" or "float32" */
+    const char *device;    /* "cpu" or "cuda" */
+} qm_info;
+
+/* Sets every option to its default; NULL is allowed. Borrows options. Thread-safe. */
+QM_API void qm_options_init(qm_options *options);
+
+/* Opens a model folder, or the word "default". The first call in a process also starts the
+ * runtime. Borrows dir and options, which may be NULL. The caller owns *out, which is NULL on
+ * failure. Thread-safe, also while other models are scoring. */
+QM_API qm_status qm_model_load(const char *dir, const qm_options *options, qm_model **out);
+
+/* Sets scores[i] to the probability that a[i] and b[i] mean the same, or to NaN if either is
+ * empty. A question may have 100,000 characters. Borrows all three arrays, of n items each, and
+ * writes scores only on QM_OK. Threads may share one model, and run in parallel. */
+QM_API qm_status qm_score(const qm_model *model, const char *const *a, const char *const *b,
+                          size_t n, float *scores);
+
+/* As qm_score, with the same ownership and thread safety, refined by gradual machine learning.
+ * The pairs of one call inform each other; nothing is kept for the next. */
+QM_API qm_status qm_score_gml(const qm_model *model, const char *const *a, const char *const *b,
+                              size_t n, float *scores);
+
+/* Describes a model. The model owns *out and its strings, which last until it is freed. *out is
+ * NULL on failure. Thread-safe. */
+QM_API qm_status qm_model_info(const qm_model *model, const qm_info **out);
+
+/* Releases a model; NULL is allowed. No other thread may be using it. */
+QM_API void qm_model_free(qm_model *model);
+
+/* Why this thread's last call that returns a status failed; "" if it did not. The library owns
+ * the text, which lasts until the thread's next such call. Thread-safe: each has its own. */
+QM_API const char *qm_last_error(void);
+
+/* The library's version, as QM_VERSION is the header's. Static text. Thread-safe. */
+QM_API const char *qm_version(void);
+
+/* Checks the installation without starting the runtime, and names the libpython that a program
+ * with no Python of its own would load. *path is static text, or NULL on failure. Thread-safe. */
+QM_API qm_status qm_python_library(const char **path);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,19 @@
+/* What the library calls in _bridge.pyx. Each function takes the GIL for itself. */
+#ifndef QM_BRIDGE_H
+#define QM_BRIDGE_H
+
+#include "qm.h"
+
+/* The name of the capsule that holds a `struct bridge`. Only one version's parts fit together. */
+#define BRIDGE_NAME "qmkit.libqm " QM_VERSION
+#define ERROR_SIZE 2048
+
+struct bridge {
+    qm_status (*load)(const char *dir, const qm_options *options, void **handle, qm_info *info,
+                      char *error);
+    qm_status (*score)(void *handle, int gml, const char *const *a, const char *const *b, size_t n,
+                       float *scores, char *error);
+    void (*release)(void *handle);
+};
+
+#endif
