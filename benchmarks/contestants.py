@@ -70,7 +70,7 @@ class Contestant:
             self._process = None
 
 
-def prepare(data: Path, work: Path) -> None:
+def prepare(data: Path, work: Path, *, cross: bool) -> None:
     """Install the peers and build every contestant's models. The peers' are kept for next time."""
     python = work / "env/bin/python"
     if not python.exists():
@@ -83,13 +83,14 @@ def prepare(data: Path, work: Path) -> None:
         random.Random(0).shuffle(rows)
         samples.append(work / f"{name}.json")
         samples[-1].write_text(json.dumps([[*row.pair, row.label] for row in rows[:10_000]]))
-    build = [python, HERE / "peers.py", work, *samples]
+    build = [python, HERE / "peers.py", work, *samples, *["cross"] * cross]
     subprocess.run(build, check=True, stdout=sys.stderr, env=ENVIRONMENT)
     # Exported under its hub name, the model reads text exactly as the peers do.
     export(default.NAME, work / "sentence-float32", force=True)
     export("default", work / "sentence-int8", quantize=True, force=True)
-    export(str(work / "cross"), work / "cross-float32", force=True)
-    export(str(work / "cross"), work / "cross-int8", quantize=True, force=True)
+    if cross:
+        export(str(work / "cross"), work / "cross-float32", force=True)
+        export(str(work / "cross"), work / "cross-int8", quantize=True, force=True)
 
 
 def line_up(work: Path, kind: str) -> list[Contestant]:

@@ -1,7 +1,7 @@
 """The peers: how each is built from the shared weights, and how it scores pairs.
 
 This file runs in the peers' own environment. As a command it builds them:
-``python peers.py WORK TRAIN_CHINESE TRAIN_ENGLISH``.
+``python peers.py WORK TRAIN_CHINESE TRAIN_ENGLISH [cross]``.
 """
 
 import json
@@ -98,11 +98,25 @@ def _quantize(folder: Path, kind: str, texts: list[str]) -> None:
         )
 
 
-def build(work: Path, chinese: list[list[Any]], english: list[list[Any]]) -> None:
+def _save_tiny(folder: Path) -> None:
+    """Save a random sentence encoder that is quick enough for a million calls."""
+    from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 4}
+    config = AutoConfig.from_pretrained(
+        CROSS_BASE, num_hidden_layers=1, initializer_range=0.15, **sizes
+    )
+    torch.manual_seed(0)
+    AutoModel.from_config(config).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(CROSS_BASE).save_pretrained(folder)
+
+
+def build(work: Path, chinese: list[list[Any]], english: list[list[Any]], cross: bool) -> None:
     """Build what is missing under ``work``, calibrating on training text."""
+    _save_tiny(work / "tiny")
     for kind, rows in ("sentence", chinese[:150] + english[:150]), ("cross", chinese[:300]):
         folder = work / kind
-        if (folder / FILES["openvino"]).exists():
+        if (folder / FILES["openvino"]).exists() or (kind == "cross" and not cross):
             continue
         if kind == "sentence":
             SentenceTransformer(SENTENCE_MODEL).save(str(folder))
@@ -112,4 +126,5 @@ def build(work: Path, chinese: list[list[Any]], english: list[list[Any]]) -> Non
 
 
 if __name__ == "__main__":
-    build(Path(sys.argv[1]), *(json.loads(Path(name).read_text()) for name in sys.argv[2:]))
+    samples = (json.loads(Path(name).read_text()) for name in sys.argv[2:4])
+    build(Path(sys.argv[1]), *samples, cross="cross" in sys.argv[4:])

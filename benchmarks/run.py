@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+import c_library
 import command
 from contestants import line_up, prepare, read
 from platformdirs import user_cache_path
@@ -15,7 +16,7 @@ _RACES = {
     "qqp": ("Default model, Quora Question Pairs", "sentence", "qqp"),
     "cross": ("bert-base-chinese as a cross-encoder, LCQMC", "cross", "lcqmc"),
 }
-_PARTS = [*_RACES, "start", "memory"]
+_PARTS = [*_RACES, "start", "memory", "c", "c-cross", "c-memory"]
 
 
 def main() -> None:
@@ -28,7 +29,7 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, help="race on only this many pairs")
     options = parser.parse_args()
     data, work = options.data, options.work.resolve()
-    prepare(data, work)
+    prepare(data, work, cross=any("cross" in part for part in options.only))
     for title, kind, name in (_RACES[part] for part in options.only if part in _RACES):
         rows = read(data / name / f"{options.split}.tsv")[: options.pairs]
         print(f"\n### {title}: {len(rows):,} {options.split} pairs\n", flush=True)
@@ -46,6 +47,19 @@ def main() -> None:
     if "memory" in options.only:
         print("\n### qm-score on long files\n")
         command.long_files(work, read(data / "lcqmc/train.tsv"), [20_000, 200_000])
+    c_library.compile_host(work)
+    for part, races in ("c", ["lcqmc", "qqp"]), ("c-cross", ["cross"]):
+        for title, kind, name in map(_RACES.get, races if part in options.only else []):
+            print(f"\n### From C: {title}\n")
+            pairs = [row.pair for row in read(data / name / f"{options.split}.tsv")]
+            contestants = [each for each in line_up(work, kind) if "float32" not in each.name]
+            print(*c_library.speed(work / f"{kind}-int8", contestants, pairs), sep="\n", flush=True)
+            for contestant in contestants:
+                contestant.stop()
+    if "c-memory" in options.only:
+        print("\n### From C: memory and size\n")
+        pairs = [row.pair for row in read(data / "lcqmc/dev.tsv")]
+        print(*c_library.endurance(work, pairs), sep="\n")
 
 
 if __name__ == "__main__":

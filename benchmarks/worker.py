@@ -22,7 +22,7 @@ def load(folder: Path, kind: str, backend: str) -> Callable[[Any, int], Any]:
         return peers.load(folder, kind, backend)
     from qmkit import Matcher
 
-    matcher = Matcher.load(folder, device="cpu")
+    matcher = Matcher.load(folder, device="cpu", mapped=True)  # As qm-score does.
     return lambda pairs, _: matcher.score(pairs, raw=True)
 
 

@@ -48,7 +48,7 @@ def store(folder: Path, labelled: Sequence[Labelled], options: GmlOptions) -> No
     """Gather evidence with a finished folder's own encoders, and write it there."""
     from qmkit.gml.evidence import write_evidence
 
-    matcher = Matcher.load(folder, device="cpu")
+    matcher = Matcher.load(folder, device="cpu", mapped=True)
     with progress_bar(len(labelled), results_on_screen=False, title="Reading evidence") as advance:
         refiner = matcher.use_gml(labelled, options, advance)
     write_evidence(folder, refiner.evidence, refiner.weights)

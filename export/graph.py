@@ -1,7 +1,6 @@
 """An ONNX graph under construction, and saving graphs that share one file of weights."""
 
 import itertools
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,12 +12,12 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from qmkit.model.manifest import WEIGHTS
+from qmkit.text.arrays import SIDES
 
 MICROSOFT = "com.microsoft"
 OPSET = 23
 
 _INLINE_BYTES = 1024
-_SHAPES = defaultdict(lambda: ["batch", "length"], tag_ids=["questions", "tags"])
 _ALIGNMENT = 4096  # So that onnxruntime can map a tensor instead of reading it.
 
 
@@ -97,13 +96,19 @@ def save_graphs(folder: Path, graphs: Mapping[str, Graph]) -> None:
         body = helper.make_graph(
             graph.nodes,
             "qmkit",
-            [helper.make_tensor_value_info(n, TensorProto.INT64, _SHAPES[n]) for n in graph.inputs],
+            [helper.make_tensor_value_info(n, TensorProto.INT64, _shape(n)) for n in graph.inputs],
             [helper.make_tensor_value_info(graph.output, TensorProto.FLOAT, ["batch", "width"])],
             [tensors[name] for name in graph.weights],
         )
         opsets = [helper.make_opsetid("", graph.opset), helper.make_opsetid(MICROSOFT, 1)]
         model = helper.make_model(body, opset_imports=opsets, ir_version=10, producer_name="qmkit")
         (folder / file_name).write_bytes(model.SerializeToString())
+
+
+def _shape(name: str) -> list[str | int]:
+    for side in filter(name.endswith, SIDES):
+        return [1, f"length{side}"]
+    return ["questions", "tags"] if name == "tag_ids" else ["batch", "length"]
 
 
 def _external(name: str, value: NDArray[Any], offset: int) -> TensorProto:

@@ -5,7 +5,11 @@ import shlex
 import subprocess
 from pathlib import Path
 
-HOSTS = Path(__file__).parent / "runtime/libqm"
+import numpy as np
+
+from support import ROOT
+
+HOSTS = ROOT / "tests/runtime/libqm"
 PAIR = "怎么退款", "如何申请退款"
 
 
@@ -29,3 +33,19 @@ def run_c(*line, env=None, text="", status=0):
     )
     assert (result.returncode, result.stderr) == (status, ""), result.stdout
     return result.stdout
+
+
+def table(program, model, pairs, **env):
+    """Return, from calls.c, a model's description, its plain scores and its scores by GML."""
+    text = "".join(f"{a}\n{b}\n" for a, b in pairs)
+    info, *rows = run_c(*program, "table", model, text=text, env=env).splitlines()
+    assert rows, info
+    return info.split("\t"), *np.array([row.split("\t") for row in rows], np.float32).T
+
+
+def build_closest(prefix):
+    """Build the C++ example."""
+    configure = "-S", ROOT / "examples/cpp", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}"
+    for step in [*configure, "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror"], ["--build", "build"]:
+        subprocess.run(["cmake", *step], check=True)
+    return Path("build/closest").absolute()

@@ -1,47 +1,108 @@
-"""The main job from an installation outside the checkout, with no torch."""
+"""The main jobs from an installation outside the checkout, with no torch."""
 
+import os
 import shutil
 import subprocess
 import sys
+import sysconfig
+from pathlib import Path
 
 import pytest
 
+from c_programs import HOSTS, build_closest, compile_c, run_c
 from support import EXAMPLE, PAIRS, ROOT, assert_refused
+
+ENV = Path("my 环境")
 
 
 def run(*arguments):
     return subprocess.run(arguments, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_a_fresh_installation_builds_the_default_model_and_scores(origin, tmp_path, monkeypatch):
+def refused(*arguments):
+    return subprocess.run(arguments, capture_output=True, encoding="utf-8")
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
     source = tmp_path / "source"
     for name in "runtime", "gml_native", "export", "train":
         built = shutil.ignore_patterns("__pycache__", "*.so")
         shutil.copytree(ROOT / name, source / name, ignore=built)
     for name in "pyproject.toml", "setup.py", "MANIFEST.in", "README.md", "LICENSE":
         shutil.copy(ROOT / name, source)
-    if origin == "wheel":
-        run(sys.executable, "-m", "build", "--outdir", "dist", source)  # By way of the sdist.
-        url = next(tmp_path.glob("dist/*.whl")).as_uri()
-    else:
-        git = "git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com"
-        for step in ["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Test"]:
-            run(*git, *step)
-        url = f"git+file://localhost{source}"
-    run(sys.executable, "-m", "venv", "env")
-    run("env/bin/pip", "install", "--quiet", "--no-compile", f"qmkit[cpu] @ {url}")
+    monkeypatch.setenv("QM_CACHE", str(tmp_path / "cache"))
+    return source
+
+
+def install(source, url):
+    run(sys.executable, "-m", "venv", ENV)
+    run(ENV / "bin/pip", "install", "--quiet", "--no-compile", f"qmkit[cpu] @ {url}")
     shutil.rmtree(source)
-    assert "torch" not in run("env/bin/pip", "list")
-    monkeypatch.setenv("QM_CACHE", "cache")
-    if origin == "git":
-        run("env/bin/qm-export", "default", "--quantize")
-    rows = [line.split("\t") for line in run("env/bin/qm-score", EXAMPLE).splitlines()[1:]]
+    assert "torch" not in run(ENV / "bin/pip", "list")
+
+
+def score_the_example():
+    rows = [line.split("\t") for line in run(ENV / "bin/qm-score", EXAMPLE).splitlines()[1:]]
     assert [tuple(row[:2]) for row in rows] == PAIRS
     assert [row[-1] for row in rows[:2]] == ["1", "0"]
-    assert (tmp_path / "cache").exists() == (origin == "wheel")
-    run("env/bin/qm-eval", EXAMPLE, "--report", "report.html")
-    assert "<svg" in (tmp_path / "report.html").read_text("utf-8")
+    return rows
+
+
+def test_a_wheel_serves_c_and_makes_a_bundle_that_outlives_it(source, tmp_path, small):
+    run(sys.executable, "-m", "build", "--outdir", "dist", source)  # By way of the sdist.
+    wheel = next(tmp_path.glob("dist/*.whl"))
+    install(source, wheel.as_uri())
+    flags = run(ENV / "bin/qm-config", "--cflags", "--libs")
+    host = compile_c(HOSTS / "threads.c", "threads", flags)
+    assert run_c(host, "settings", "default", env=os.environ) == ""  # It builds the model.
+    assert list(tmp_path.glob("cache/default-*"))
+    (question, same, _, score, _), (other, *_), *_ = score_the_example()
+    run(ENV / "bin/qm-eval", EXAMPLE, "--report", "report.html")
+    assert "<svg" in Path("report.html").read_text("utf-8")
     labelled = ROOT / "export/check_pairs.tsv"
-    refused = subprocess.run(["env/bin/qm-train", labelled], capture_output=True, encoding="utf-8")
-    assert_refused(refused, 1, "[train] extra")
+    assert_refused(refused(ENV / "bin/qm-train", labelled), 1, "[train] extra")
+
+    # This Python has neither qmkit nor numpy until libqm adds its own environment.
+    library = Path(run(ENV / "bin/qm-config", "--prefix").strip(), "lib/libqm.so")
+    bare = os.path.realpath(sys.executable), "-S", HOSTS / "python_host.py"
+    assert 0 <= float(run_c(*bare, library, small, "CDLL")) <= 1
+
+    run(ENV / "bin/qm-bundle")
+    moved = shutil.copytree("qm-bundle", tmp_path / "else where", copy_function=shutil.copyfile)
+    for folder in "qm-bundle", ENV, "cache":
+        shutil.rmtree(folder)
+    assert run_c(build_closest(moved), moved / "model", question, other, same) == f"{same}\n"
+    service = compile_c(
+        ROOT / "examples/c/service.c",
+        "service",
+        f"'-I{moved}/include' '{moved}/lib/libqm.so' '-Wl,-rpath,{moved}/lib'",
+    )
+    reply = run_c(service, moved / "model", "2", text=f"{question}\t{same}\n").split()
+    assert float(reply[1]) == pytest.approx(float(score), abs=2e-6)
+    shutil.rmtree(next(moved.glob("python/lib/python*/encodings")))
+    plugin = compile_c(HOSTS / "plugin.c", "plugin", f"'-I{moved}/include'")
+    assert "incomplete" in run_c(plugin, moved / "lib/libqm.so", moved / "model", status=1)
+
+
+def test_a_git_url_scores_even_if_python_has_no_shared_library(source, tmp_path):
+    git = "git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com"
+    for step in ["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Test"]:
+        run(*git, *step)
+    install(source, f"git+file://localhost{source}")
+    assert "-lqm" in run(ENV / "bin/qm-config", "--libs")
+
+    # Move the environment to a copy of its Python that has no libpython beside it.
+    name, base = f"python{sysconfig.get_python_version()}", tmp_path / "base"
+    for folder in "bin", "lib":
+        (base / folder).mkdir(parents=True)
+    shutil.copy(sys.executable, base / "bin" / name)
+    (base / "lib" / name).symlink_to(sysconfig.get_path("stdlib"))
+    (ENV / "pyvenv.cfg").write_text(f"home = {base}/bin\ninclude-system-site-packages = false\n")
+    for link in ENV.glob("bin/python*"):
+        link.unlink()
+        link.symlink_to(base / "bin" / name)
+    assert_refused(refused(ENV / "bin/qm-config", "--libs"), 1, f"lib{name}.so", "--enable-shared")
+    run(ENV / "bin/qm-export", "default", "--quantize")
+    score_the_example()
+    assert not Path("cache").exists()

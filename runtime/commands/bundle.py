@@ -23,7 +23,7 @@ def bundle(
     python_library()
     bundling.check_target(output, force=force)
     name = shell.choose_model(model)
-    matcher = Matcher.load(name, device="cpu", threads=1)
+    matcher = Matcher.load(name, device="cpu", threads=1, mapped=True)
     log.info("model: %s (%s)", name, matcher.manifest.source.name)
     sizes = bundling.bundle(matcher.folder, output, force=force)
     log.info(

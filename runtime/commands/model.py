@@ -27,7 +27,7 @@ def open_model(
     """
     labelled = request.read()
     name = shell.choose_model(named)
-    matcher = Matcher.load(name, device=device, threads=threads)
+    matcher = Matcher.load(name, device=device, threads=threads, mapped=True)
     for output in outputs:
         shell.refuse_overwrite(output, *matcher.folder.rglob("*"))
     if request.gml or labelled:

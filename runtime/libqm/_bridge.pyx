@@ -27,7 +27,7 @@ cdef extern from "bridge.h":
     ctypedef enum qm_status:
         QM_OK, QM_ERR_ARGUMENT, QM_ERR_MODEL, QM_ERR_MEMORY, QM_ERR_RUNTIME
     ctypedef struct qm_options:
-        int32_t threads, skip_evidence, neighbours, top_m, top_k, rounds, sweeps, seed
+        int32_t threads, skip_evidence, mapped, neighbours, top_m, top_k, rounds, sweeps, seed
         text device, evidence
     ctypedef struct qm_info:
         float threshold, gml_threshold
@@ -106,11 +106,12 @@ cdef qm_status load(
     try:
         handle = Handle(
             os.fsdecode(folder),
-            os.fsdecode(options.device) if options.device else "auto",
-            options.threads,
-            os.fsdecode(options.evidence) if options.evidence else None,
-            options.skip_evidence != 0,
-            {
+            device=os.fsdecode(options.device) if options.device else "auto",
+            threads=options.threads,
+            mapped=options.mapped != 0,
+            evidence=os.fsdecode(options.evidence) if options.evidence else None,
+            skip_evidence=options.skip_evidence != 0,
+            gml={
                 "neighbours": options.neighbours,
                 "top_m": options.top_m,
                 "top_k": options.top_k,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from copy import copy
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,26 +20,39 @@ class Handle:
     def __init__(
         self,
         model: str,
+        *,
         device: str,
         threads: int,
+        mapped: bool,
         evidence: str | None,
         skip_evidence: bool,
-        gml: dict[str, int],
+        gml: dict[str, Any],
     ) -> None:
-        options = GmlOptions(**{name: value for name, value in gml.items() if value})  # type: ignore[arg-type]
+        options = GmlOptions(**{name: value for name, value in gml.items() if value})
         labelled = None
         if evidence is not None:
             from qmkit.gml.labelled import read_source
 
             labelled = read_source(evidence)
         try:
-            plain = Matcher.load(model, device=device, threads=threads or None)
+            plain = Matcher.load(model, device=device, threads=threads or None, mapped=mapped)
+        except ModuleNotFoundError as error:
+            if model != "default":
+                raise
+            raise ModelError(
+                f"the default model cannot be built without {error.name}; in a folder from "
+                "qm-bundle, load its model/ folder"
+            ) from error
         except OSError as error:
             raise ModelError(f"cannot read the model in {model}: {error}") from error
         self._plain, self._refined, manifest = plain, None, plain.manifest
         if labelled or (EVIDENCE in manifest.checksums and not skip_evidence):
             self._refined = copy(plain)
             self._refined.use_gml(labelled, options)
+        # What loads on first use now does so before the first request, and before C registers its
+        # exit handler, which has to run ahead of the libraries' own.
+        for matcher in filter(None, (plain, self._refined)):
+            matcher.score([("如何退款", "怎么退款呢"), ("How do I pay?", "Where can I pay it?")])
         self.thresholds = plain.threshold, self._refined.threshold if self._refined else math.nan
         self.sizes = manifest.text.max_length, plain.threads
         precision = manifest.parity[plain.device].recipe.precision

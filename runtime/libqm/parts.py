@@ -27,6 +27,10 @@ _UNUSED_STANDARD = re.compile(
     r"|tkinter|turtle.*|curses|sitecustomize\.py)(/.*)?"
     r"|lib-dynload/(_test|_xx|xx|_ctypes_test|_tkinter|_curses|readline|_g?dbm|nis|_crypt).*"
 )
+_UNUSED_INSTALLED = re.compile(
+    r"\.\./.*|(.*/)?(__pycache__|tests)/.*|.*/direct_url\.json"
+    r"|onnxruntime/capi/libonnxruntime\.so.*|jieba/(lac_small|analyse)/.*"
+)
 _UNUSED_OWN = "commands", "evaluation", "export", "train", "src", "include", "lib"
 _GLIBC = re.compile(r"(ld-linux.*|lib(c|m|mvec|dl|rt|util|pthread|resolv))\.so.*")
 
@@ -51,10 +55,8 @@ def packages() -> Iterator[Part]:
         if package.files is None:
             raise QmError(f"{package.name} has no record of its files; install it with pip")
         for listed in package.files:
-            top, *rest = listed.parts
-            own_code = package.name == "qmkit" and not top.endswith(".dist-info")
-            local = top == ".." or listed.name == "direct_url.json"
-            if not (own_code or local or {"__pycache__", "tests"} & {top, *rest}):
+            own_code = package.name == "qmkit" and not listed.parts[0].endswith(".dist-info")
+            if not (own_code or _UNUSED_INSTALLED.fullmatch(listed.as_posix())):
                 yield Path(listed.locate()), Path(listed)
 
 

@@ -23,7 +23,7 @@ CALIBRATION = Calibration(
 )
 """Printed by ``benchmarks/calibrate_default.py``."""
 
-_BUILD = "1.1"
+_BUILD = "3.1"
 """Raise this when the export or the calibration changes, so that caches are built anew."""
 
 _log = logging.getLogger("qmkit")
@@ -32,8 +32,11 @@ T = TypeVar("T")
 
 def default_folder() -> Path:
     """Return where the default model is, or will be."""
-    cache = os.environ.get("QM_CACHE") or user_cache_path("qmkit")
-    return Path(cache).expanduser() / f"default-{_BUILD}"
+    try:
+        cache = Path(os.environ.get("QM_CACHE") or user_cache_path("qmkit")).expanduser()
+    except RuntimeError as error:
+        raise QmError("the default model needs a home folder; set HOME or QM_CACHE") from error
+    return cache / f"default-{_BUILD}"
 
 
 def load_default(load: Callable[[Path], T]) -> T:

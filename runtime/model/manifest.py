@@ -17,14 +17,15 @@ from qmkit.text.tagger import DICTIONARY
 
 FORMAT = 3
 """Format 2 adds folding, a fixed order, tags and seen pairs; format 3 adds a cross-encoder's pair
-vector, evidence and further encoders. An earlier format reads as having none."""
+vector, a graph for one pair, evidence and further encoders. An earlier format has none."""
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.bin"
 GRAPHS = {"cpu": "cpu.onnx", "cuda": "gpu.onnx"}
+PAIR_GRAPH = "pair.onnx"
 EVIDENCE, EVIDENCE_ARRAYS = "evidence.json", "evidence.safetensors"
 ENCODERS = "encoders"
 """Holds a model folder for each of GML's further encoders, named 2, 3 and so on."""
-_OPTIONAL = SEEN, DICTIONARY, EVIDENCE, EVIDENCE_ARRAYS
+_OPTIONAL = PAIR_GRAPH, SEEN, DICTIONARY, EVIDENCE, EVIDENCE_ARRAYS
 FILES = {MANIFEST, WEIGHTS, *_OPTIONAL, *GRAPHS.values(), *get_args(TokenizerFile)}
 
 T = TypeVar("T")
@@ -76,6 +77,10 @@ class Manifest(Struct, frozen=True):
     calibration: Calibration
     parity: dict[str, Parity]
     checksums: dict[str, str]
+
+    def __post_init__(self) -> None:
+        if missing := GRAPHS.keys() - self.parity.keys():
+            raise ValueError(f"parity has no entry for {min(missing)}")
 
 
 class _Version(Struct):

@@ -48,6 +48,7 @@ class Matcher(Model):
         threads: int | None = None,
         gml: bool | GmlOptions = False,
         evidence: "Source | None" = None,
+        mapped: bool = False,
     ) -> "Matcher":
         """Open a model folder, or ``"default"``, which is built on first use.
 
@@ -58,6 +59,8 @@ class Matcher(Model):
             gml: Refine scores by gradual machine learning, perhaps with these options.
             evidence: A file of labelled pairs, or (a, b, label) tuples, for GML to use in place
                 of the folder's. It implies ``gml``.
+            mapped: Map the weights' file rather than read it. Processes then share that memory,
+                but writing over the file kills them.
 
         Raises:
             InputError: The folder is missing, damaged or from a newer qmkit; or GML has no
@@ -77,9 +80,9 @@ class Matcher(Model):
             labelled = read_source(evidence)
         cores = threads or allowed_cores()
         if model == "default":
-            matcher = load_default(lambda folder: cls(folder, device, cores))
+            matcher = load_default(lambda folder: cls(folder, device, cores, mapped=mapped))
         else:
-            matcher = cls(Path(model).expanduser(), device, cores)
+            matcher = cls(Path(model).expanduser(), device, cores, mapped=mapped)
         if gml or labelled:
             matcher.use_gml(labelled, GmlOptions() if isinstance(gml, bool) else gml)
         return matcher

@@ -11,9 +11,18 @@ from numpy.typing import NDArray
 from qmkit.errors import InputError
 from qmkit.files.rows import MAX_CELL
 from qmkit.model.calibration import Calibration
-from qmkit.model.manifest import Kind, Manifest, read_manifest, verify_files
+from qmkit.model.manifest import (
+    GRAPHS,
+    PAIR_GRAPH,
+    WEIGHTS,
+    Kind,
+    Manifest,
+    read_manifest,
+    verify_files,
+)
 from qmkit.scoring.batches import pair_windows
 from qmkit.scoring.encoder import Encoded, Encoder
+from qmkit.scoring.lone import Lone
 from qmkit.scoring.memo import Item
 from qmkit.scoring.session import open_session
 from qmkit.text.tokenizer import Tokenizer
@@ -115,14 +124,29 @@ class Model(Scorer):
     """
 
     def __init__(
-        self, folder: Path, device: str, threads: int, beside: "Model | None" = None
+        self,
+        folder: Path,
+        device: str,
+        threads: int,
+        beside: "Model | None" = None,
+        *,
+        mapped: bool = True,
     ) -> None:
         self.folder = folder
+        self._mapped: bool = beside._mapped if beside else mapped
         self.manifest: Manifest = read_manifest(folder)
         verify_files(folder, self.manifest)
-        session, self.device_note = open_session(folder, device)
+        file = folder / WEIGHTS
+        weights = np.memmap(file, np.uint8, "r") if self._mapped else np.fromfile(file, np.uint8)
+        # Left to map the file itself, onnxruntime lets go of the parts that it has packed.
+        session, self.device_note = open_session(folder, device, None if self._mapped else weights)
+        lone = None
+        if session.device == "cpu" and self.manifest.kind == "cross":
+            lone = Lone(folder / GRAPHS["cpu"], weights, inputs=1)
+        elif session.device == "cpu" and PAIR_GRAPH in self.manifest.checksums:
+            lone = Lone(folder / PAIR_GRAPH, weights, inputs=2)
         tokenizer = Tokenizer(folder, self.manifest.text)
-        encoder = Encoder(tokenizer, session, threads, beside._encoder if beside else None)
+        encoder = Encoder(tokenizer, session, threads, beside._encoder if beside else None, lone)
         super().__init__(self.manifest.kind, encoder, self.manifest.calibration)
         self.threshold = self.manifest.calibration.threshold
         self.device = encoder.device

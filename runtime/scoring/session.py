@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qmkit.errors import QmError
-from qmkit.model.manifest import GRAPHS
-from qmkit.text.arrays import input_arrays
+from qmkit.model.manifest import GRAPHS, WEIGHTS
+from qmkit.text.arrays import SIDES, input_arrays
 from qmkit.text.tokenizer import Tokens
+
+Weights = NDArray[np.uint8]
 
 _CUDA = "CUDAExecutionProvider"
 _CPU = "CPUExecutionProvider"
@@ -34,12 +36,24 @@ def import_onnxruntime() -> ModuleType:
 
 
 class Session:
-    """A graph on one device. Each call uses one thread, and calls may overlap."""
+    """A graph on one device. Calls may overlap, and share its ``cores``.
 
-    def __init__(self, graph: Path, device: str = "cpu", *, optimize: bool = True) -> None:
+    Without ``weights``, it maps the file that lies beside the graph.
+    """
+
+    def __init__(
+        self,
+        graph: Path | bytes,
+        device: str = "cpu",
+        *,
+        optimize: bool = True,
+        weights: Weights | None = None,
+        cores: int = 1,
+    ) -> None:
         ort = import_onnxruntime()
         options = ort.SessionOptions()
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = cores
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # Idle between calls.
         options.log_severity_level = 4
         # Plans are kept per input shape, and ours vary without end.
         options.enable_mem_pattern = False
@@ -47,8 +61,16 @@ class Session:
         options.graph_optimization_level = (
             levels.ORT_ENABLE_EXTENDED if optimize else levels.ORT_DISABLE_ALL
         )
+        self._weights = weights  # onnxruntime only points into them.
+        if weights is not None:
+            options.add_session_config_entry(
+                "session.use_external_initializer_file_buffers_directly", "1"
+            )
+            options.add_external_initializers_from_files_in_memory(
+                [WEIGHTS], [weights], [len(weights)]
+            )
         self._session = ort.InferenceSession(
-            str(graph),
+            graph,
             options,
             providers=[_CUDA, _CPU] if device == "cuda" else [_CPU],
             # The CPU's fused kernel takes five times as long as Add and LayerNormalization do.
@@ -59,10 +81,20 @@ class Session:
             raise QmError("its libraries did not load")
         self.device = device
         self._inputs = [declared.name for declared in self._session.get_inputs()]
+        self._by_side = self._inputs[0].endswith(SIDES)
+        if self._by_side:
+            self._inputs = [n.removesuffix(SIDES[0]) for n in self._inputs if n.endswith(SIDES[0])]
 
     def run(self, batch: Sequence[Tokens], second_segment: int) -> NDArray[np.float32]:
-        """Return one row of output for each input. The inputs are all of one length."""
-        feed = input_arrays(batch, second_segment, self._inputs)
+        """Return a row of output for each input. They are of one length, or are one pair's."""
+        if self._by_side:
+            feed = {
+                name + side: array
+                for side, tokens in zip(SIDES, batch, strict=True)
+                for name, array in input_arrays([tokens], second_segment, self._inputs).items()
+            }
+        else:
+            feed = input_arrays(batch, second_segment, self._inputs)
         try:
             output: NDArray[np.float32] = self._session.run(None, feed)[0]
         except Exception as error:  # onnxruntime's errors share no narrower base.
@@ -72,7 +104,7 @@ class Session:
         return output
 
 
-def open_session(folder: Path, device: str) -> tuple[Session, str]:
+def open_session(folder: Path, device: str, weights: Weights | None) -> tuple[Session, str]:
     """Open a model folder's graph for ``auto``, ``cpu`` or ``cuda``, and say what was chosen."""
     choice = "cpu"
     if device != "cpu":
@@ -82,7 +114,7 @@ def open_session(folder: Path, device: str) -> tuple[Session, str]:
                 raise QmError("onnxruntime-gpu is not installed")
             with redirect_stdout(sys.stderr):  # It prints its complaints among our results.
                 ort.preload_dlls()
-            return Session(folder / GRAPHS["cuda"], "cuda"), "cuda"
+            return Session(folder / GRAPHS["cuda"], "cuda", weights=weights), "cuda"
         except Exception as error:  # As above.
             reason = " ".join(str(error).split())
             if device == "cuda":
@@ -91,4 +123,4 @@ def open_session(folder: Path, device: str) -> tuple[Session, str]:
                     "driver, or use --device cpu"
                 ) from error
             choice = f"cpu (no CUDA: {reason})"
-    return Session(folder / GRAPHS["cpu"]), choice
+    return Session(folder / GRAPHS["cpu"], weights=weights), choice

@@ -9,6 +9,9 @@ from qmkit.text.tokenizer import Tokens
 
 Integers = NDArray[np.int64]
 
+SIDES = "/a", "/b"
+"""The endings of the inputs' names, in a graph that reads two questions of unlike lengths."""
+
 
 def padded(rows: Sequence[Sequence[int]]) -> Integers:
     """Return the rows as one array, filled out with zeros."""

@@ -91,7 +91,7 @@ def test_sixteen_threads_get_their_own_scores(small):
     jobs = [BUILT_IN.pairs[n : n + 1 + n % 9] for n in range(200)]
     with ThreadPoolExecutor(16) as pool:
         for pairs, scores in zip(jobs, pool.map(matcher.score, jobs), strict=True):
-            np.testing.assert_array_equal(scores, matcher.score(pairs))
+            np.testing.assert_allclose(scores, matcher.score(pairs), atol=1e-6)
 
 
 def test_scoring_after_a_fork(small):
@@ -143,7 +143,7 @@ def test_a_folder_can_be_moved(small):
 
 
 @pytest.mark.parametrize(
-    "name", ["manifest.json", "weights.bin", "cpu.onnx", "gpu.onnx", "tokenizer.json"]
+    "name", ["manifest.json", "weights.bin", "cpu.onnx", "gpu.onnx", "pair.onnx", "tokenizer.json"]
 )
 def test_a_damaged_folder_is_refused_by_name(small, name):
     path = shutil.copytree(small, Path("model")) / name

@@ -34,6 +34,9 @@ typedef struct qm_options {
     int32_t threads;
     /* Not 0: do not load the folder's evidence and further encoders, which only GML uses. */
     int32_t skip_evidence;
+    /* Not 0: map the weights' file rather than read it. Processes then share that memory, but
+     * writing over the file kills them. */
+    int32_t mapped;
     /* "cpu", "cuda" or "auto". NULL: "auto". */
     const char *device;
     /* A file of labelled pairs for qm_score_gml, in place of the folder's evidence. */

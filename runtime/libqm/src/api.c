@@ -47,6 +47,7 @@ qm_status qm_model_load(const char *dir, const qm_options *options, qm_model **o
     if (status == QM_OK) {
         model->generation = generation;
         status = call.bridge->load(dir, options, &model->handle, &model->info, message);
+        watch_exit();
         leave(&call);
     }
     if (status == QM_OK)

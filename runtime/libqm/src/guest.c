@@ -1,25 +1,30 @@
-/* Living in the host's threads: across its forks, its cancellations and its floating-point modes. */
+/* Living in the host's threads: through forks, cancellations, floating-point modes and exit. */
 #include "internal.h"
 
-/* Calls share the gate, and a fork closes it. Were a thread inside at the fork, its locks would
- * stay held in the child for ever. */
+/* Calls share the gate, and a fork or exit closes it. A thread that was inside would leave its
+ * locks held in the child for ever, or run on while the libraries under it are torn down. */
 #define OPEN_GATE PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP
-#define FORK_WAIT_SECONDS 5
+#define WAIT_SECONDS 5
 
 unsigned generation;
 
 static pthread_rwlock_t gate = OPEN_GATE;
 static bool forked_in_mid_call;
+static _Atomic bool exiting;
 static _Thread_local enum { BY_PYTHON, TIMED_OUT, WITH_GATE, WITH_GATE_AND_GIL } forking;
 static _Thread_local PyGILState_STATE gil;
 
-static void before_fork(void) {
+static bool close_gate(void) {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += FORK_WAIT_SECONDS;
+    deadline.tv_sec += WAIT_SECONDS;
+    return !pthread_rwlock_timedwrlock(&gate, &deadline);
+}
+
+static void before_fork(void) {
     if (!forked_in_mid_call && python_is_running() && py.PyGILState_Check()) {
         forking = BY_PYTHON; /* os.fork does the rest, and no call could finish without the GIL. */
-    } else if (forked_in_mid_call || pthread_rwlock_timedwrlock(&gate, &deadline)) {
+    } else if (forked_in_mid_call || !close_gate()) {
         forking = TIMED_OUT;
     } else if (python_is_running()) {
         gil = py.PyGILState_Ensure();
@@ -52,6 +57,15 @@ static void in_child(void) {
 
 static void watch_forks(void) { pthread_atfork(before_fork, in_parent, in_child); }
 
+static void before_exit(void) {
+    if (exiting) return;
+    exiting = true;
+    if (!forked_in_mid_call && python_is_running() && !py.PyGILState_Check() && close_gate())
+        pthread_rwlock_unlock(&gate); /* Later calls are refused, so the host can join threads. */
+}
+
+void watch_exit(void) { atexit(before_exit); }
+
 qm_status enter(struct call *call) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -63,7 +77,8 @@ qm_status enter(struct call *call) {
     fegetenv(&call->floats);
     fesetenv(FE_DFL_ENV);
     pthread_rwlock_rdlock(&gate);
-    qm_status status = open_bridge(&call->bridge);
+    qm_status status = exiting ? fail(QM_ERR_RUNTIME, "the process is exiting")
+                               : open_bridge(&call->bridge);
     if (status != QM_OK) leave(call);
     return status;
 }

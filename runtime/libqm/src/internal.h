@@ -77,4 +77,7 @@ extern unsigned generation;
 qm_status enter(struct call *call);
 void leave(const struct call *call);
 
+/* Makes exit wait for running calls, ahead of the destructors of all that is loaded so far. */
+void watch_exit(void);
+
 #endif

@@ -48,6 +48,7 @@ static inline void score_as_before(const qm_model *model) {
         pthread_mutex_unlock(&lock);
     }
     CHECK(scores[0] != scores[1]);
+    OK(qm_score(model, A, B, 1, scores)); /* One pair takes another way, with its own threads. */
     for (int i = 0; i < COUNT; i++) CHECK(fabsf(scores[i] - first[i]) < 1e-6f);
 }
 

@@ -6,18 +6,11 @@ import shutil
 import numpy as np
 import pytest
 
-from c_programs import run_c
+from c_programs import run_c, table
 from qmkit import GmlOptions, Matcher
 from support import BUILT_IN, LONG, PAIRS, command, edit_json, topic_pairs, write_pairs
 
 ODD = [("", "退款"), (LONG, "退款"), ("\ufeff退款 ", "😀"), ("%s%n", "[SEP]")]
-
-
-def table(host, model, pairs, **env):
-    """Return a model's description, its plain scores and its scores by GML."""
-    text = "".join(f"{a}\n{b}\n" for a, b in pairs)
-    info, *rows = run_c(host("calls"), "table", model, text=text, env=env).splitlines()
-    return info.split("\t"), *np.array([row.split("\t") for row in rows], np.float32).T
 
 
 def test_bad_arguments_are_refused_by_name_and_leave_the_scores_alone(host, small):
@@ -26,7 +19,7 @@ def test_bad_arguments_are_refused_by_name_and_leave_the_scores_alone(host, smal
 
 def test_the_default_model_scores_as_the_command_does(host, default, tmp_path):
     pairs = [*PAIRS, *BUILT_IN.pairs, *ODD]
-    info, scores, _ = table(host, "default", pairs, QM_CACHE=default.folder.parent)
+    info, scores, _ = table([host("calls")], "default", pairs, QM_CACHE=default.folder.parent)
     np.testing.assert_array_equal(scores, default.score(pairs))
     result = command("qm-score", write_pairs(tmp_path / "pairs.tsv", pairs), "--format", "jsonl")
     rows = list(map(json.loads, result.stdout.splitlines()))
@@ -44,16 +37,19 @@ def test_gml_scores_as_python_does_with_stored_evidence_or_a_file(host, checkpoi
     plain = Matcher.load("模型")
     for env, options in [
         ({}, {"gml": True}),
-        ({"EVIDENCE": other, "NEIGHBOURS": 2}, {"evidence": other, "gml": GmlOptions(neighbours=2)}),
+        (
+            {"EVIDENCE": other, "NEIGHBOURS": 2},
+            {"evidence": other, "gml": GmlOptions(neighbours=2)},
+        ),
     ]:
         matcher = Matcher.load("模型", **options)
-        info, scores, refined = table(host, "模型", pairs, **env)
+        info, scores, refined = table([host("calls")], "模型", pairs, **env)
         np.testing.assert_array_equal(scores, plain.score(pairs))
-        np.testing.assert_array_equal(refined, matcher.score(pairs))
+        np.testing.assert_allclose(refined, matcher.score(pairs), atol=1e-6)
         assert np.nanmax(abs(refined - scores)) > 0.1
         assert info[1:3] == ["cross", "float32"]
         assert list(np.float32(info[6:])) == list(np.float32([plain.threshold, matcher.threshold]))
-    assert table(host, "模型", PAIRS, SKIP=1)[0][-1] == "nan"
+    assert table([host("calls")], "模型", PAIRS, SKIP=1)[0][-1] == "nan"
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,7 @@ static void reloading(void) {
     for (int i = 0; i < 15; i++) {
         qm_model *new = load(2);
         score_as_before(new);
+        score_as_before(new);
         wait_for_rounds(1);
         qm_model_free(new);
     }
@@ -160,18 +161,31 @@ static void small_stack(void) {
     pthread_attr_t small;
     pthread_t thread;
     pthread_attr_init(&small);
-    pthread_attr_setstacksize(&small, (getenv("KB") ? atoi(getenv("KB")) : 256) * 1024);
+    pthread_attr_setstacksize(&small, 256 * 1024);
     pthread_barrier_init(&together, NULL, 1);
     CHECK(!pthread_create(&thread, &small, load_and_score, NULL) && !pthread_join(thread, NULL));
 }
 
-/* main returns while other threads are in a call, and its own clean-up takes a while. */
-static void linger(void) { usleep(200000); }
+static pthread_t servers[4];
+static qm_model *served;
+
+static void *serve_until_refused(void *unused) {
+    float scores[COUNT];
+    while (qm_score(served, A, B, 1 + rounds % COUNT, scores) == QM_OK) rounds++;
+    CHECK(strstr(qm_last_error(), "exiting"));
+    return unused;
+}
+
+/* As a C++ program's static destructors do, this runs after those of the libraries. */
+static void clean_up(void) {
+    for (int i = 0; i < 4; i++) pthread_join(servers[i], NULL);
+    qm_model_free(served);
+}
 
 static void exiting(void) {
-    atexit(linger);
-    qm_model *model = load(2);
-    for (int i = 0; i < 4; i++) spawn(keep_scoring, model);
+    atexit(clean_up);
+    served = load(2);
+    for (int i = 0; i < 4; i++) servers[i] = spawn(serve_until_refused, NULL);
     wait_for_rounds(20);
 }
 
