@@ -90,9 +90,7 @@ def _runtime() -> Iterator[parts.Part]:
     yield from python
     base = Path(sys.base_prefix).resolve()
     binaries = (file for file, _ in python if ".so" in file.suffixes)
-    for name, file in parts.linked_libraries(binaries).items():
+    for file in sorted(parts.linked_libraries(binaries)):
         # A Python with libraries of its own, such as conda's, finds them beside libpython.
         private = base != Path("/usr") and file.parent.resolve() == base / "lib"
-        yield file, _SPARE / name
-        if private:
-            yield file, _HOME / "lib" / name
+        yield file, (_HOME / "lib" if private else _SPARE) / file.name

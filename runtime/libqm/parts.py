@@ -60,13 +60,13 @@ def packages() -> Iterator[Part]:
                 yield Path(listed.locate()), Path(listed)
 
 
-def linked_libraries(binaries: Iterable[Path]) -> dict[str, Path]:
-    """Return, by name, the libraries that these load from outside their packages, but for glibc."""
+def linked_libraries(binaries: Iterable[Path]) -> set[Path]:
+    """Return the libraries that these load from outside their packages, but for glibc."""
     files = [file.resolve() for file in binaries]
     listing = subprocess.run(["ldd", *files], capture_output=True, check=False).stdout
     linked = re.findall(r"(\S+) => (/.*) \(0x", listing.decode(sys.getfilesystemencoding()))
     return {
-        name: Path(file)
+        Path(file)
         for name, file in linked
         if not _GLIBC.fullmatch(name) and Path(file).resolve() not in files
     }
