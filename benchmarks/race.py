@@ -52,10 +52,10 @@ def race(contestants: list[Contestant], rows: list[PairRow], calibration: Calibr
     repeated = np.arange(len(pairs)) % _ROUND_PAIRS < _SINGLE_CALLS
     ours = [reply["seconds"][0] for reply in replies[contestants[0].name]]
     print(
-        "| | Pairs/s | qmkit int8's lead (range) | One pair, ms | Accuracy | Same labels "
+        "| | Pairs/s | qmkit int8's lead (range) | Accuracy | Same labels "
         "| Largest difference | Alone against batched | Peak MB | Disk MB |"
     )
-    print("|---" * 10 + "|")
+    print("|---" * 9 + "|")
     for contestant in contestants:
         answers, found = replies[contestant.name], scores(contestant.name)
         seconds = [reply["seconds"][0] for reply in answers]
@@ -65,7 +65,6 @@ def race(contestants: list[Contestant], rows: list[PairRow], calibration: Calibr
             contestant.name + (f", batch {contestant.batch}" if contestant.is_peer else ""),
             f"{len(pairs) / sum(seconds):,.0f}",
             f"{median(leads):.2f}x ({min(leads):.2f} to {max(leads):.2f})",
-            f"{1000 * median(each for reply in answers for each in reply['seconds'][1:]):.1f}",
             f"{100 * np.mean(matches == labels):.2f}",
             f"{np.mean(matches == (reference >= calibration.threshold)):.2%}",
             f"{np.abs(found - reference).max():.1e}",
