@@ -3,6 +3,7 @@
 import ctypes
 import os
 import threading
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,24 @@ from qmkit.text.tokenizer import Tokens
 
 _MOST_CORES = 4
 """The products of one pair are small, and cores must meet after each."""
+_JUDGED_SECONDS, _FAIR_SHARE, _REST_SECONDS = 0.05, 0.7, 2.0
+
+
+@dataclass(slots=True)
+class _Crowding:
+    """Notices when other processes want the cores. To share a pair is then up to twice as slow."""
+
+    until: float = 0.0
+    _seconds: float = 0.0
+    _shortfall: float = 0.0
+
+    def note(self, seconds: float, cpu_seconds: float, cores: int) -> None:
+        """Count a call. Its threads never sleep for long, so it uses all the time that it gets."""
+        self._seconds += seconds
+        self._shortfall += _FAIR_SHARE * cores * seconds - cpu_seconds
+        if self._seconds > _JUDGED_SECONDS:
+            self.until = time.monotonic() + _REST_SECONDS * (self._shortfall > 0)
+            self._seconds = self._shortfall = 0.0
 
 
 @dataclass(slots=True)
@@ -24,6 +43,7 @@ class _Process:
     sessions: dict[int, Session] = field(default_factory=dict)
     opening: threading.Lock = field(default_factory=threading.Lock)
     calls: int = 0
+    crowding: _Crowding = field(default_factory=_Crowding)
 
 
 class Lone:
@@ -43,10 +63,10 @@ class Lone:
 
     def run(self, pair: Sequence[Tokens], segment: int, cores: int) -> NDArray[np.float32] | None:
         """Return a row for each input, or None if the usual way is as good for now."""
-        cores, pid = min(cores, _MOST_CORES), os.getpid()
+        own = self._processes.get(pid := os.getpid()) or self._processes.setdefault(pid, _Process())
+        cores = 1 if time.monotonic() < own.crowding.until else min(cores, _MOST_CORES)
         if cores == self.inputs == 1:
             return None
-        own = self._processes.get(pid) or self._processes.setdefault(pid, _Process())
         if cores not in own.sessions:
             own.calls += 1
             if own.calls == 1 or not own.opening.acquire(blocking=False):
@@ -55,7 +75,11 @@ class Lone:
                 own.sessions[cores] = Session(self._graph, weights=self._weights, cores=cores)
             finally:
                 own.opening.release()
-        return own.sessions[cores].run(pair, segment)
+        start, cpu_start = time.monotonic(), time.process_time()
+        outputs = own.sessions[cores].run(pair, segment)
+        if cores > 1:
+            own.crowding.note(time.monotonic() - start, time.process_time() - cpu_start, cores)
+        return outputs
 
     def __del__(self) -> None:
         for pid, process in self._processes.items():

@@ -53,7 +53,9 @@ class Session:
         ort = import_onnxruntime()
         options = ort.SessionOptions()
         options.intra_op_num_threads = cores
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # Idle between calls.
+        # Its threads wait for the next operator at the ready, but not for the next call.
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "100")
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         options.log_severity_level = 4
         # Plans are kept per input shape, and ours vary without end.
         options.enable_mem_pattern = False

@@ -2,7 +2,9 @@
 
 import shutil
 import threading
+from itertools import groupby
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -32,6 +34,7 @@ def runs(monkeypatch):
             return super().run(*arguments)
 
     monkeypatch.setattr(lone, "Session", Counting)
+    monkeypatch.setattr(lone, "_FAIR_SHARE", 0)  # However busy this machine is.
     return found
 
 
@@ -96,6 +99,30 @@ def test_it_keeps_to_one_core_while_another_call_runs(small, runs):
     other.join()
     matcher.score(PAIRS[:1])
     assert runs == [1, 1, 2]
+
+
+def test_it_keeps_to_one_core_for_a_while_if_it_does_not_get_more(small, runs, monkeypatch):
+    matcher, clock = Matcher.load(small, threads=2), SimpleNamespace(wall=0.0, cpu=0.0, cores=2)
+
+    def monotonic():
+        clock.wall += 0.004
+        clock.cpu += 0.004 * clock.cores
+        return clock.wall
+
+    def cores_used(calls):
+        runs.clear()
+        for _ in range(calls):
+            matcher.score(PAIRS[:1])
+        return [cores for cores, _ in groupby(runs)]
+
+    monkeypatch.setattr(lone, "_FAIR_SHARE", 0.7)
+    fake = SimpleNamespace(monotonic=monotonic, process_time=lambda: clock.cpu)
+    monkeypatch.setattr(lone, "time", fake)
+    assert cores_used(50) == [2]
+    clock.cores = 1
+    assert cores_used(50) == [2, 1]
+    clock.cores = 2
+    assert cores_used(400) == [1, 2]
 
 
 def test_a_child_scores_and_ends_without_its_parents_threads(small):

@@ -11,6 +11,7 @@ unsigned generation;
 static pthread_rwlock_t gate = OPEN_GATE;
 static bool forked_in_mid_call;
 static _Atomic bool exiting;
+static _Thread_local bool inside;
 static _Thread_local enum { BY_PYTHON, TIMED_OUT, WITH_GATE, WITH_GATE_AND_GIL } forking;
 static _Thread_local PyGILState_STATE gil;
 
@@ -60,6 +61,7 @@ static void watch_forks(void) { pthread_atfork(before_fork, in_parent, in_child)
 static void before_exit(void) {
     if (exiting) return;
     exiting = true;
+    if (inside) pthread_rwlock_unlock(&gate); /* A signal handler has cut this thread's call short. */
     if (!forked_in_mid_call && python_is_running() && !py.PyGILState_Check() && close_gate())
         pthread_rwlock_unlock(&gate); /* Later calls are refused, so the host can join threads. */
 }
@@ -77,6 +79,7 @@ qm_status enter(struct call *call) {
     fegetenv(&call->floats);
     fesetenv(FE_DFL_ENV);
     pthread_rwlock_rdlock(&gate);
+    inside = true;
     qm_status status = exiting ? fail(QM_ERR_RUNTIME, "the process is exiting")
                                : open_bridge(&call->bridge);
     if (status != QM_OK) leave(call);
@@ -84,6 +87,7 @@ qm_status enter(struct call *call) {
 }
 
 void leave(const struct call *call) {
+    inside = false;
     pthread_rwlock_unlock(&gate);
     fesetenv(&call->floats);
     pthread_setcancelstate(call->cancel_state, NULL);
