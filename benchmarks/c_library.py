@@ -17,7 +17,7 @@ from qmkit.export.pipeline import export
 from qmkit.libqm.bundle import bundle
 from qmkit.scoring.scorer import Pair
 
-_BATCH, _SINGLES, _ROUNDS = 1000, 100, 10
+_BATCH, _SINGLES, _ROUNDS = 1000, 100, 8
 
 
 class Reply(NamedTuple):

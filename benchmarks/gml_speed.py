@@ -7,7 +7,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
@@ -81,11 +80,11 @@ def scoring(name: str, folder: Path, pairs: list[Pair], sizes: list[int]) -> Non
     path = folder.parent / "pairs.tsv"
     for size in sizes:
         with path.open("wb") as stream:
-            write_table(stream, Format.TSV, ["text_a", "text_b"], islice(cycle(pairs), size))
+            write_table(stream, Format.TSV, ["text_a", "text_b"], pairs[:size])
         line = [Path(sys.executable).with_name("qm-score"), path, "-m", folder, "-o", f"{path}.out"]
         rounds = [
             [time_command(line + flags) for flags in ([], ["--gml"])]
-            for _ in range(7 if size < 1000 else 2 if size <= len(pairs) else 1)
+            for _ in range(7 if size < 1000 else 2 if size < 50_000 else 1)
         ]
         memory = " and ".join(f"{megabytes:.0f}" for _, megabytes in rounds[0])
         _row(f"{name}: `qm-score`, {size:,}", [(a[0], b[0]) for a, b in rounds], memory)
@@ -108,7 +107,8 @@ def main() -> None:
         print(f"Loading with {_EVIDENCE:,} Quora pairs as evidence: {seconds:.1f} s")
         inference(Matcher.load(Path(work, "lcqmc"), gml=True), tests["lcqmc"])
         print("\n| Pairs | Plain, s | GML, s | Ratio | Peak MB |\n|---|---|---|---|---|")
-        scoring("LCQMC", Path(work, "lcqmc"), tests["lcqmc"], [1, 12_500, 200_000])
+        more = [each.pair for each in read_file(data / "lcqmc/train.tsv")[0]]
+        scoring("LCQMC", Path(work, "lcqmc"), tests["lcqmc"] + more, [1, 12_500, 100_000])
         scoring("Quora", Path(work, "qqp"), tests["qqp"], [1, 10_000])
 
 
