@@ -1,6 +1,6 @@
 // Prints the candidate that means the same as a question, or exits with 3 if none does.
 //
-//     build/closest default "How do I reset my password?" "Where is my order?" "I forgot my password"
+//     build/closest default "How do I reset my password?" "Who are you?" "I forgot my password"
 #include <iostream>
 #include <memory>
 #include <stdexcept>

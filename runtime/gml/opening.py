@@ -32,11 +32,13 @@ def open_refiner(
     panel = Panel([model, *(Model(f, model.device, model.threads, model) for f in folders)])
     calibration = model.manifest.calibration
     if labelled is not None:
+        model.check_unchanged()
         settings = Settings().changed(options)
         with threadpool_limits(model.threads, "blas"):
             evidence = gather(panel, labelled, settings, advance)
         return Refiner(panel, evidence, learn_weights(evidence, settings, calibration), settings)
     evidence, weights = read_evidence(model.folder)
+    model.check_unchanged()
     stored = evidence.summary.settings
     settings = stored.changed(options, stored=True)
     if (settings.neighbours, settings.rounds) != (stored.neighbours, stored.rounds):

@@ -17,11 +17,12 @@ from qmkit.text.tokenizer import Tokens
 _MOST_CORES = 4
 """The products of one pair are small, and cores must meet after each."""
 _JUDGED_SECONDS, _FAIR_SHARE, _REST_SECONDS = 0.05, 0.7, 2.0
+"""Calls that get less than this share of their cores' time are followed by a rest on one core."""
 
 
 @dataclass(slots=True)
 class _Crowding:
-    """Notices when other processes want the cores. To share a pair is then up to twice as slow."""
+    """Notices when other processes want the cores. One core is then faster than several."""
 
     until: float = 0.0
     _seconds: float = 0.0
@@ -83,7 +84,6 @@ class Lone:
 
     def __del__(self) -> None:
         for pid, process in self._processes.items():
-            if (
-                pid != os.getpid()
-            ):  # Closing a parent's session would wait for threads that are gone.
+            # To close a parent's session would wait for threads that are gone.
+            if pid != os.getpid():
                 ctypes.pythonapi.Py_IncRef(ctypes.py_object(process))

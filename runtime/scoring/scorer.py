@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qmkit.errors import InputError
+from qmkit.errors import InputError, ModelError
 from qmkit.files.rows import MAX_CELL
 from qmkit.model.calibration import Calibration
 from qmkit.model.manifest import (
@@ -151,6 +151,12 @@ class Model(Scorer):
         self.threshold = self.manifest.calibration.threshold
         self.device = encoder.device
         self.threads = encoder.threads
+        self.check_unchanged()
+
+    def check_unchanged(self) -> None:
+        """Refuse to go on with parts of two models, after reading files of the folder."""
+        if read_manifest(self.folder) != self.manifest:
+            raise ModelError(f"the model in {self.folder} was replaced as it loaded; load it again")
 
 
 def checked_windows(pairs: Iterable[Sequence[str]]) -> Iterator[list[Pair]]:

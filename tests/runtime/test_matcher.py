@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from qmkit import InputError, Matcher
 from qmkit.model.manifest import FORMAT
-from qmkit.scoring import batches, memo
-from qmkit.scoring.session import Session
+from qmkit.scoring import batches, memo, scorer
+from qmkit.scoring.session import Session, open_session
 from qmkit.text.language import language_of
 from support import BUILT_IN, LONG, PAIRS, edit_json, python
 
@@ -152,6 +152,17 @@ def test_a_damaged_folder_is_refused_by_name(small, name):
         Matcher.load("model")
     path.unlink()
     with pytest.raises(InputError, match=name):
+        Matcher.load("model")
+
+
+def test_a_folder_that_is_replaced_as_it_loads_is_refused(small, monkeypatch):
+    def replaced_meanwhile(*arguments):
+        edit_json(Path("model/manifest.json"), checksums={})
+        return open_session(*arguments)
+
+    shutil.copytree(small, "model")
+    monkeypatch.setattr(scorer, "open_session", replaced_meanwhile)
+    with pytest.raises(InputError, match="load it again"):
         Matcher.load("model")
 
 

@@ -125,7 +125,8 @@ def test_it_keeps_to_one_core_for_a_while_if_it_does_not_get_more(small, runs, m
     assert cores_used(400) == [1, 2]
 
 
-def test_a_child_scores_and_ends_without_its_parents_threads(small):
+@pytest.mark.parametrize("ending", ["del matcher", "pass"])
+def test_a_child_scores_and_ends_without_its_parents_threads(small, ending):
     code = """
 import os, signal, sys
 from qmkit import Matcher
@@ -136,8 +137,8 @@ before = scores()
 if os.fork() == 0:
     signal.alarm(30)
     same = scores() == before
-    del matcher
+    exec(sys.argv[2])
     sys.exit(not same)
 print(os.wait()[1])
 """
-    assert python(code, small) == "0"
+    assert python(code, small, ending) == "0"

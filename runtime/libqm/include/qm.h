@@ -21,8 +21,8 @@ typedef struct qm_model qm_model;
 /* After any status but QM_OK, qm_last_error names the cause. Later versions may add statuses. */
 typedef enum qm_status {
     QM_OK = 0,
-    QM_ERR_ARGUMENT = 1, /* NULL, a bad option or evidence file, or text that is invalid or too long */
-    QM_ERR_MODEL = 2,    /* The folder is missing, unreadable, damaged or too new, or lacks evidence */
+    QM_ERR_ARGUMENT = 1, /* NULL, a bad option or evidence file, or invalid or overlong text */
+    QM_ERR_MODEL = 2,    /* Missing, unreadable, damaged or too new, or with no evidence */
     QM_ERR_FORK = 3,     /* The handle, or the runtime, belongs to the process before a fork */
     QM_ERR_MEMORY = 4,
     QM_ERR_RUNTIME = 5 /* Anything else, such as an incomplete installation, or no CUDA */

@@ -61,7 +61,7 @@ static void watch_forks(void) { pthread_atfork(before_fork, in_parent, in_child)
 static void before_exit(void) {
     if (exiting) return;
     exiting = true;
-    if (inside) pthread_rwlock_unlock(&gate); /* A signal handler has cut this thread's call short. */
+    if (inside) pthread_rwlock_unlock(&gate); /* A signal handler has cut its call short. */
     if (!forked_in_mid_call && python_is_running() && !py.PyGILState_Check() && close_gate())
         pthread_rwlock_unlock(&gate); /* Later calls are refused, so the host can join threads. */
 }

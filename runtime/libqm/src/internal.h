@@ -11,6 +11,8 @@
 #include "bridge.h"
 
 #define PYTHON_VERSION Py_STRINGIFY(PY_MAJOR_VERSION) "." Py_STRINGIFY(PY_MINOR_VERSION)
+#define PYTHON "python" PYTHON_VERSION
+#define LIBPYTHON "lib" PYTHON ".so.1.0"
 
 /* api.c */
 
@@ -36,7 +38,6 @@ void load_spares(const struct layout *layout);
 
 /* python.c */
 
-/* clang-format off */
 #define PYTHON_FUNCTIONS(X) \
     X(PyBytes_AsString) X(PyCapsule_GetPointer) X(PyConfig_Clear) X(PyConfig_InitIsolatedConfig) \
     X(PyConfig_SetBytesString) X(PyDict_GetItemString) X(PyDict_New) X(PyErr_Clear) \
@@ -45,7 +46,6 @@ void load_spares(const struct layout *layout);
     X(PyObject_CallFunction) X(PyPreConfig_InitIsolatedConfig) X(PyRun_FileExFlags) \
     X(PyStatus_Exception) X(Py_AtExit) X(Py_DecRef) X(Py_InitializeFromConfig) \
     X(Py_IsInitialized) X(Py_PreInitialize)
-/* clang-format on */
 
 #define DECLARE(name) __typeof__(name) *name;
 extern struct python {

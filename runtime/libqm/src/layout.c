@@ -4,9 +4,6 @@
 #include <dirent.h>
 #include <dlfcn.h>
 
-#define PYTHON "python" PYTHON_VERSION
-#define LIBPYTHON "lib" PYTHON ".so.1.0"
-
 static path own_folder;
 static struct layout found;
 

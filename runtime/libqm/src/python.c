@@ -23,7 +23,7 @@ static qm_status bind_functions(void) {
     void *library = RTLD_DEFAULT;
     if (!dlsym(library, "Py_GetVersion")) {
         /* Extension modules look for Python's symbols in the global scope. */
-        library = dlopen("libpython" PYTHON_VERSION ".so.1.0", RTLD_NOW | RTLD_GLOBAL | RTLD_NOLOAD);
+        library = dlopen(LIBPYTHON, RTLD_NOW | RTLD_GLOBAL | RTLD_NOLOAD);
         const struct layout *layout;
         qm_status status = find_layout(!library, &layout);
         if (status != QM_OK) return status;

@@ -44,7 +44,7 @@ static void arguments(void) {
     const char *texts[] = {B[0], B[1], NULL};
     REFUSED(qm_score(model, A, texts, COUNT, scores), QM_ERR_ARGUMENT, "b[2] is NULL");
     /* GBK, a cut character, an overlong form, a surrogate, and a number past Unicode's last. */
-    const char *broken[] = {"\xd4\xf5\xc3\xb4", "\xe9\x80", "\xc0\xaf", "\xed\xa0\x80", "\xf5\x80\x80\x80"};
+    const char *broken[] = {"\xd4\xf5", "\xe9\x80", "\xc0\xaf", "\xed\xa0\x80", "\xf5\x80\x80\x80"};
     for (size_t i = 0; i < sizeof broken / sizeof *broken; i++) {
         texts[2] = broken[i];
         REFUSED(qm_score(model, texts, B, COUNT, scores), QM_ERR_ARGUMENT, "a[2] is not UTF-8");
@@ -85,7 +85,8 @@ static void table(void) {
     for (char *line = NULL; getline(&line, &capacity, stdin) > 0; line = NULL, lines++)
         sides[lines % 2][lines / 2] = strsep(&line, "\n");
     OK(qm_score(model, sides[0], sides[1], lines / 2, plain));
-    if (!isnan(info->gml_threshold)) OK(qm_score_gml(model, sides[0], sides[1], lines / 2, refined));
+    if (!isnan(info->gml_threshold))
+        OK(qm_score_gml(model, sides[0], sides[1], lines / 2, refined));
     for (size_t i = 0; i < lines / 2; i++) printf("%.9g\t%.9g\n", plain[i], refined[i]);
     qm_model_free(model);
 }

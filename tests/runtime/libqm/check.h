@@ -69,3 +69,11 @@ static inline void *keep_scoring(void *model) {
 static inline void wait_for_rounds(int more) {
     for (int goal = rounds + more; rounds < goal;) usleep(1000);
 }
+
+/* A call that lasts until the writer of the named pipe closes it. */
+static inline void *load_from_pipe(void *unused) {
+    qm_model *model;
+    qm_options options = {.evidence = "pipe"};
+    CHECK(qm_model_load(folder, &options, &model) == QM_ERR_ARGUMENT);
+    return unused;
+}

@@ -71,13 +71,6 @@ static void under_traffic(void) {
     for (int i = 0; i < 2; i++) pthread_join(servers[i], NULL);
 }
 
-static void *load_from_pipe(void *unused) {
-    qm_model *model;
-    qm_options options = {.evidence = "pipe"};
-    CHECK(qm_model_load(folder, &options, &model) == QM_ERR_ARGUMENT);
-    return unused;
-}
-
 static void refused(void) {
     qm_model *model;
     REFUSED(qm_model_load(folder, NULL, &model), QM_ERR_FORK, "during a long");

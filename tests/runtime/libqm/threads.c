@@ -35,8 +35,8 @@ static void *score_own_pair(void *model) {
     float all[COUNT], score;
     OK(qm_score(model, A, B, COUNT, all));
     for (int round = 0; round < 30; round++) {
-        const char *missing = NULL;
-        qm_status status = qm_score(model, own < COUNT ? A + own : &missing, B + own % COUNT, 1, &score);
+        const char *a = own < COUNT ? A[own] : NULL;
+        qm_status status = qm_score(model, &a, B + own % COUNT, 1, &score);
         pthread_barrier_wait(&together); /* Every other thread has now set its own message. */
         if (own == COUNT) REFUSED(status, QM_ERR_ARGUMENT, "a[0] is NULL");
         else CHECK(status == QM_OK && !*qm_last_error() && fabsf(score - all[own]) < 1e-5f);
@@ -53,13 +53,6 @@ static void sharing(void) {
         for (int i = 0; i < 16; i++) pthread_join(threads[i], NULL);
         qm_model_free(model);
     }
-}
-
-static void *load_from_pipe(void *unused) {
-    qm_model *model;
-    qm_options options = {.evidence = "pipe"};
-    CHECK(qm_model_load(folder, &options, &model) == QM_ERR_ARGUMENT);
-    return unused;
 }
 
 /* One call is held up reading a pipe, and others must finish meanwhile. */
