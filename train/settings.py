@@ -15,7 +15,7 @@ Preset = Literal["paper"]
 
 _READ_BOTH = "cross", "ernie", "glyce"
 _BASES = {"ernie": "nghuyong/ernie-3.0-medium-zh", "glyce": "google-bert/bert-base-chinese"}
-_EPOCHS = {2_000: 6, 10_000: 4, 150_000: 2, math.inf: 1}
+_EPOCHS = {2_000: 6, 10_000: 4, 400_000: 2, math.inf: 1}
 _BATCH_SIZES = {2_000: 16, 10_000: 32, 100_000: 64, math.inf: 128}
 _QUESTION_TOKENS = 128
 _OWN_OPTIONS = {
