@@ -35,7 +35,7 @@ def test_cuda_that_is_listed_but_does_not_load(small, monkeypatch, capsys):
     )
     with pytest.raises(QmError, match="CUDA cannot be used: its libraries did not load"):
         Matcher.load(small, device="cuda")
-    assert opened == [str(small / "gpu.onnx")]
+    assert opened == [small / "gpu.onnx"]
     assert Matcher.load(small, device="auto").device == "cpu"
     assert capsys.readouterr().out == ""
 
