@@ -58,6 +58,8 @@ class Checkpoint:
         if self.record:
             base = self.record.base
             name = f"{self.record.architecture} on {base.name}"
+            if self.record.distilled:
+                name += f", distilled from {self.record.distilled.source.name}"
             return Origin(name, base.revision, base.licence, self.config["model_type"], match_label)
         card = self.root / "README.md"
         text = card.read_text("utf-8", "replace") if card.is_file() else ""

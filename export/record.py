@@ -17,6 +17,24 @@ LAYERS = "layers.onnx"
 """An architecture's own layers: from the base's token states to a vector or log-odds."""
 
 
+class Grade(Struct, frozen=True):
+    """How a model did on held-out pairs, in points."""
+
+    accuracy: float
+    auc: float
+
+    def __str__(self) -> str:
+        return f"held-out accuracy {self.accuracy:.2f}, AUC {self.auc:.2f}"
+
+
+class Distilled(Struct, frozen=True):
+    """Whom a student learned from, and how the two compare."""
+
+    source: Origin
+    teacher: Grade
+    student: Grade
+
+
 class Record(Struct, frozen=True):
     """The description of a trained checkpoint."""
 
@@ -33,6 +51,7 @@ class Record(Struct, frozen=True):
     checksums: dict[str, str]
     mined: bool = False
     """The held-out non-matches were mined for groups, not labelled by the user."""
+    distilled: Distilled | None = None
 
 
 class DamagedCheckpointError(InputError):

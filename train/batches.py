@@ -22,7 +22,7 @@ _CLUMPS_IN_BATCH = 12
 def epoch_members(labels: Labels) -> Integers:
     """Return the positions that an epoch visits. A rare label's come up several times."""
     rarer = np.flatnonzero(labels == (labels.mean() < 0.5))
-    repeats = min((len(labels) - len(rarer)) // (_RARER_SHARE * len(rarer)), _MOST_REPEATS)
+    repeats = min((len(labels) - len(rarer)) // (_RARER_SHARE * len(rarer) or 1), _MOST_REPEATS)
     return np.concatenate([np.arange(len(labels)), *[rarer] * (repeats - 1)])
 
 

@@ -1,11 +1,13 @@
 """``qm-train``: from labelled pairs, or groups of wordings, to a checkpoint for ``qm-export``."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from qmkit.commands import shell
+from qmkit.errors import InputError
 from qmkit.train.settings import Architecture, Choices, DssmEncoder, Preset
 
 _BY_DATA = "  [default: by the amount of data]"
@@ -22,10 +24,29 @@ def train_command(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")] = Path(
         "qm-checkpoint"
     ),
-    arch: Annotated[Architecture, typer.Option(help="The kind of matcher.")] = "siamese",
+    arch: Annotated[
+        Architecture | None, typer.Option(help="The kind of matcher.  [default: siamese]")
+    ] = None,
     base: Annotated[
         str | None,
         typer.Option(metavar="NAME_OR_DIR", help="The model to start from.  [default: by --arch]"),
+    ] = None,
+    distill: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TEACHER", help="Make a smaller model from a checkpoint or hub model."
+        ),
+    ] = None,
+    unlabelled: Annotated[
+        Path | None, typer.Option(metavar="F", help="--distill: more questions to learn from.")
+    ] = None,
+    allowance: Annotated[
+        float | None,
+        typer.Option(metavar="POINTS", help="--distill: the accuracy to give up.  [default: 0.5]"),
+    ] = None,
+    match_label: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="--distill: the teacher's label that means a match."),
     ] = None,
     preset: Annotated[Preset | None, typer.Option(help="Use the published settings.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help=f"At most.{_BY_DATA}")] = None,
@@ -82,9 +103,16 @@ def train_command(
     """Train a matcher on your own questions. Then run qm-export --quantize."""
     # This takes most of a second to import, which --help need not wait for.
     from qmkit.train import pipeline
+    from qmkit.train.distill.plan import Teaching
 
+    teaching = None
+    if distill is not None:
+        teaching = Teaching(distill, architecture=arch, match_label=match_label)
+        teaching = teaching if allowance is None else replace(teaching, allowance=allowance)
+    elif (unlabelled, allowance, match_label) != (None, None, None):
+        raise InputError("--unlabelled, --allowance and --match-label need --distill TEACHER")
     choices = Choices(
-        architecture=arch,
+        architecture=arch or "siamese",
         base=base,
         preset=preset,
         seed=seed,
@@ -99,9 +127,10 @@ def train_command(
         width=width,
     )
     pipeline.train(
-        pipeline.Files(train, dev, dictionary, groups, columns, encoding, sheet),
+        pipeline.Files(train, dev, dictionary, groups, columns, encoding, sheet, unlabelled),
         choices,
         output,
+        teaching=teaching,
         resume=resume,
         force=force,
         device=device,

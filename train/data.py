@@ -63,11 +63,11 @@ def require_enough(name: str, examples: Examples, least: int, each: int = MIN_OF
         )
 
 
-def without_overlap(train: Examples, dev: Examples) -> Examples:
+def without_overlap(train: Examples, dev: Examples, *, quietly: bool = False) -> Examples:
     """Return the training pairs that are not also dev pairs."""
     held = set(map(key_of, dev.pairs))
     shared = np.array([key_of(pair) in held for pair in train.pairs], np.bool_)
-    if shared.any():
+    if shared.any() and not quietly:
         _log.info(f"overlap: {shared.sum():,} pairs are in both train and dev; they are dev only")
     return train.select(~shared)
 

@@ -61,7 +61,10 @@ class Loop:
         accelerator: Accelerator,
         train: Examples,
         held_out: Examples,
+        targets: Floats | None = None,
     ) -> None:
+        """``targets`` are the chances that the training pairs match, if not just 0 and 1."""
+        self._targets = train.labels if targets is None else targets
         self._model, self._settings, self._accelerator = model, settings, accelerator
         self._train, self._held_out = train, held_out
         self._members = epoch_members(train.labels)
@@ -148,7 +151,7 @@ class Loop:
         mine = mine if len(mine) else batch[:1]  # Every process must take part in a step.
         pairs = [self._train.pairs[position] for position in mine]
         pairs = [(b, a) if chance.random() < 0.5 else (a, b) for a, b in pairs]
-        labels = torch.from_numpy(self._train.labels[mine]).to(accelerator.device)
+        labels = torch.from_numpy(self._targets[mine]).to(accelerator.device)
         rising = (step + 1) / (_WARM_UP * self._steps)
         falling = (1 - step / self._steps) / (1 - _WARM_UP)
         for group in self._optimizer.param_groups:

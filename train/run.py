@@ -3,10 +3,11 @@
 import logging
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -45,6 +46,20 @@ _TAGGED_SAMPLE = 20_000
 _log = logging.getLogger("qmkit")
 
 
+class Trained(NamedTuple):
+    """A model with its best weights, and how it did on the held-out pairs."""
+
+    model: PairModel
+    settings: Settings
+    aucs: dict[int, float]
+    raw: Floats
+    calibration: Calibration
+
+
+def _prepared(model: PairModel, examples: Examples) -> Examples:
+    return replace(examples, pairs=list(map(model.tokenizer.rules.prepare, examples.pairs)))
+
+
 @dataclass(frozen=True, slots=True)
 class Run:
     """One process's part in a run. Only the main process writes."""
@@ -58,49 +73,73 @@ class Run:
 
     def train(self, sources: Sources) -> Calibration:
         """Train, calibrate and write the checkpoint."""
-        train, held_out = sources.split(self._embed, self.choices.seed)
-        settings = self._settle(self.choices, len(train.pairs))
+        train, held_out = self.split(sources)
+        settings = self.settle(self.choices, len(train.pairs))
+        model = self.new_model(settings, train)
+        _log.info("%s on %s: %s", settings.architecture, self.base.name, settings)
+        trained = self.fit(model, settings, _prepared(model, train), held_out, self.workspace.state)
+        if self.accelerator.is_main_process:
+            with whole_folder(self.workspace.target, replace=True) as folder:
+                described = self.write(folder, trained, train, held_out, Seen())
+                described = msgspec.structs.replace(described, mined=sources.mined)
+                write_json(folder / record.RECORD, described)
+                self.workspace.check_target()  # It may have changed while we worked.
+        return trained.calibration
+
+    def split(self, sources: Sources) -> tuple[Examples, Examples]:
+        """Return the training and the held-out pairs."""
+        return sources.split(self._embed, self.choices.seed)
+
+    def settle(self, choices: Choices, pairs: int) -> Settings:
+        """Complete the choices for this base and this many pairs."""
+        return settle(choices, pairs, width_of(self.base), longest_input(self.base))
+
+    def new_model(self, settings: Settings, train: Examples) -> PairModel:
+        """Return the untrained model, on its device."""
         tokenizer = self._tokenizer(settings, train)
         torch.manual_seed(settings.seed)
-        model = build_model(settings, self.base, tokenizer).to(self.accelerator.device)
-        _log.info("%s on %s: %s", settings.architecture, self.base.name, settings)
-        prepared = [
-            replace(side, pairs=list(map(tokenizer.rules.prepare, side.pairs)))
-            for side in (train, held_out)
-        ]
+        return build_model(settings, self.base, tokenizer).to(self.accelerator.device)
+
+    def fit(
+        self,
+        model: PairModel,
+        settings: Settings,
+        train: Examples,
+        held_out: Examples,
+        state: Path,
+        targets: Floats | None = None,
+    ) -> Trained:
+        """Train on normalized pairs, with any ``targets`` in place of labels, and calibrate."""
+        sides = train, _prepared(model, held_out)
         with ExitStack() as stack:
-            self._get_ready(model, settings, prepared, stack)
-            loop = Loop(model, settings, self.accelerator, *prepared)
-            progress, raw = loop.run(self.workspace.state, self.job, resume=self.workspace.resume)
+            self._get_ready(model, settings, sides, stack)
+            loop = Loop(model, settings, self.accelerator, *sides, targets)
+            progress, raw = loop.run(state, self.job, resume=self.workspace.resume)
         calibration = fitting.refit(
             None, raw, held_out.pairs, held_out.labels, settings.kind, None, "held-out pairs"
         )
-        if not self.accelerator.is_main_process:
-            return calibration
-        with whole_folder(self.workspace.target, replace=True) as folder:
-            saving.save_model(model, self.base, folder)
-            saving.save_held_out(held_out, folder)
-            seen = Seen(*(fingerprints(side.pairs, NORMALIZER) for side in (train, held_out)))
-            self.base.seen().plus(seen).write(folder)
-            self._write_dictionary(folder)
-            described = record.Record(
-                format=record.FORMAT,
-                architecture=settings.architecture,
-                kind=settings.kind,
-                base=self.base.origin(None),
-                text=tokenizer.rules,
-                calibration=calibration,
-                job=self.job | {"settings": settings},
-                held_out_auc=progress.aucs,
-                checksums=checksums(folder),
-                mined=sources.mined,
-            )
-            write_json(folder / record.RECORD, described)
-            self.workspace.check_target()  # It may have changed while we worked.
-        return calibration
+        return Trained(model, settings, progress.aucs, raw, calibration)
 
-    def _settle(self, choices: Choices, pairs: int) -> Settings:
-        return settle(choices, pairs, width_of(self.base), longest_input(self.base))
+    def write(
+        self, folder: Path, trained: Trained, train: Examples, held_out: Examples, earlier: Seen
+    ) -> record.Record:
+        """Write all of a checkpoint but its record, and return that."""
+        saving.save_model(trained.model, self.base, folder)
+        saving.save_held_out(held_out, folder)
+        seen = Seen(*(fingerprints(side.pairs, NORMALIZER) for side in (train, held_out)))
+        self.base.seen().plus(earlier).plus(seen).write(folder)
+        self._write_dictionary(folder)
+        return record.Record(
+            format=record.FORMAT,
+            architecture=trained.settings.architecture,
+            kind=trained.settings.kind,
+            base=self.base.origin(None),
+            text=trained.model.tokenizer.rules,
+            calibration=trained.calibration,
+            job=self.job | {"settings": trained.settings},
+            held_out_auc=trained.aucs,
+            checksums=checksums(folder),
+        )
 
     def _write_dictionary(self, folder: Path) -> None:
         if self.dictionary:
@@ -125,7 +164,7 @@ class Run:
             return Tokenizer(folder, rules)
 
     def _get_ready(
-        self, model: PairModel, settings: Settings, sides: list[Examples], stack: ExitStack
+        self, model: PairModel, settings: Settings, sides: Sequence[Examples], stack: ExitStack
     ) -> None:
         """Cache a frozen base's states, or else narrow its word table until ``stack`` closes."""
         tokenizer, pairs = model.tokenizer, [pair for side in sides for pair in side.pairs]
@@ -150,7 +189,7 @@ class Run:
     @torch.no_grad()
     def _embed(self, texts: list[str]) -> Floats:
         """Return the untrained base's unit vector for each text."""
-        settings = self._settle(Choices(), len(texts))
+        settings = self.settle(Choices(), len(texts))
         model = build_model(settings, self.base, self._tokenizer(settings, None))
         assert isinstance(model, Siamese)
         model.to(self.accelerator.device).eval()

@@ -1,6 +1,7 @@
 """Where a run writes: its checkpoint, and a folder beside that until it has finished."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,12 +10,17 @@ from typing import Any
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 
+from qmkit.atomic import whole_folder
 from qmkit.errors import InputError
+from qmkit.export.checkpoint import read_json
 from qmkit.export.record import FORMAT, RECORD, DamagedCheckpointError, Record
-from qmkit.model.manifest import read_versioned
+from qmkit.model.manifest import read_versioned, write_json
 
 _STATE = "state.safetensors"
 _LOCK = "lock"
+_JOB = "job.json"
+_FREE = "allowance"
+"""It decides which student is kept, not how any is trained."""
 
 
 def read_notes(path: Path) -> dict[str, Any]:
@@ -33,6 +39,7 @@ class Workspace:
         target: The checkpoint to write.
         folder: Holds the state, the lock and scratch files.
         state: The file that ``--resume`` reads.
+        steps: Holds a distillation's finished steps, and the state of the present one.
         resume: Whether to read it. If not, it stays until the new run first saves over it.
     """
 
@@ -41,15 +48,17 @@ class Workspace:
         whole = target.resolve()
         self.folder = whole.parent / f"{whole.name}.unfinished"
         self.state = self.folder / _STATE
+        self.steps = self.folder / "steps"
         self.resume, self._force = resume, force
 
     def is_done(self, job: dict[str, Any]) -> bool:
         """Tell whether ``--resume`` has nothing left to do. Refuse a run that would lose work."""
         record = self._present_record()
-        if self.state.exists():
+        if self.state.exists() or self.steps.exists():
             if self.resume:
-                saved = read_notes(self.state)["job"]
-                if changed := [name for name in job if saved.get(name) != job[name]]:
+                saved = self._saved_job()
+                names = [name for name in job | saved if name != _FREE]
+                if changed := [name for name in names if saved.get(name) != job.get(name)]:
                     raise InputError(
                         f"the unfinished run in {self.folder} differs in its "
                         f"{changed[0].replace('_', ' ')}; repeat its command with --resume, "
@@ -64,6 +73,19 @@ class Workspace:
             return True
         self.check_target()
         return False
+
+    def _saved_job(self) -> dict[str, Any]:
+        job: dict[str, Any] = (
+            read_notes(self.state)["job"] if self.state.exists() else read_json(self.steps / _JOB)
+        )
+        return job
+
+    def start_steps(self, job: dict[str, Any]) -> None:
+        """Make the folder of steps, dropping any earlier run unless this one resumes it."""
+        if not (self.resume and self.steps.exists()):
+            self.state.unlink(missing_ok=True)
+            with whole_folder(self.steps, replace=True) as folder:
+                write_json(folder / _JOB, job)
 
     def refuse_inputs(self, *inputs: Path | None) -> None:
         """Refuse a target that is one of the run's inputs, or holds one."""
@@ -96,7 +118,7 @@ class Workspace:
 
     @contextmanager
     def claim(self) -> Iterator[None]:
-        """Hold the folder for one run, and remove it unless there is a state to resume."""
+        """Hold the folder for one run, and remove it unless there is work to resume."""
         lock = FileLock(self.folder / _LOCK, blocking=False)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -112,10 +134,13 @@ class Workspace:
         try:
             yield
             self.state.unlink(missing_ok=True)
+            shutil.rmtree(self.steps, ignore_errors=True)
         finally:
             # A kill while saving leaves our draft, or that of safetensors.
             for draft in *self.folder.glob("*.draft"), *self.folder.glob(".tmp*"):
                 draft.unlink()
+            if [path.name for path in self.steps.glob("*")] == [_JOB]:  # Nothing got done.
+                shutil.rmtree(self.steps)
             lock.release()
             with suppress(OSError):
                 (self.folder / _LOCK).unlink(missing_ok=True)

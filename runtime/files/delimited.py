@@ -19,6 +19,7 @@ from qmkit.files.rows import (
 )
 
 _QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
+_TABLE_SHARE = 0.9
 _CELL = re.compile(_QUOTED.pattern + r"(?=[\t\r\n]|\Z)")
 
 
@@ -37,6 +38,23 @@ class Dialect:
     """The characters that make a TSV's writer quote a cell."""
     scored: bool = False
     """The file is our own output, in which no cell starts with a bare quote."""
+
+
+LIST = Dialect("\t", width=1, all_quoted=True)
+"""A question on each line, which is in quotes if a CSV writer put it there."""
+
+
+def is_list(lines: list[str], dialect: Dialect, is_name: Callable[[str], bool]) -> bool:
+    """Tell questions that happen to hold commas from a table with that separator."""
+    if dialect.separator == "\t":
+        return False
+    lines = [line for line in lines if line.strip()]
+    for line in lines[:MAX_TITLE_ROWS]:
+        cells = [cell.strip().strip('"') for cell in line.split(dialect.separator, MAX_COLUMNS)]
+        # "Query, what is it?" is not a header.
+        if any(map(is_name, cells)) and not any(cell.endswith(("?", "？")) for cell in cells):
+            return len(cells) == 1
+    return _rate_csv(lines, dialect.separator)[0] < _TABLE_SHARE
 
 
 def sniff(lines: list[str], is_name: Callable[[str], bool] | None = None) -> Dialect:

@@ -25,10 +25,13 @@ def looks_like_json(head: str) -> bool:
     return bool(_START.match(head)) and not bracketed_cell
 
 
-def read_records(text: TextIO, names: dict[str, None]) -> Iterator[Row]:
-    """Yield each record as a row. ``names`` gathers the objects' keys, in column order."""
+def read_records(text: TextIO, names: dict[str, None], *, lists: bool = False) -> Iterator[Row]:
+    """Yield each record as a row. ``names`` gathers the objects' keys, in column order.
+
+    With ``lists``, an array of strings that is the whole file has a row for each.
+    """
     keyed = None
-    for line, record in _records(text):
+    for line, record in _records(text, lists):
         if not isinstance(record, dict | list) or keyed not in (None, isinstance(record, dict)):
             raise LineError(line, "records must be all JSON objects or all JSON arrays")
         keyed = isinstance(record, dict)
@@ -39,7 +42,7 @@ def read_records(text: TextIO, names: dict[str, None]) -> Iterator[Row]:
         yield Row(line, record)
 
 
-def _records(text: TextIO) -> Iterator[tuple[int, Any]]:
+def _records(text: TextIO, lists: bool) -> Iterator[tuple[int, Any]]:
     scanner = _Scanner(text)
     first = True
     while scanner.peek():
@@ -51,8 +54,12 @@ def _records(text: TextIO) -> Iterator[tuple[int, Any]]:
                     raise LineError(scanner.line, "invalid JSON: expected , or ]; is it cut short?")
         else:
             line, value = scanner.value()
-            whole_file = first and isinstance(value, dict) and not scanner.peek()
-            yield from ((line, record) for record in (_unwrap(value) if whole_file else [value]))
+            records, whole_file = [value], first and not scanner.peek()
+            if whole_file and isinstance(value, dict):
+                records = _unwrap(value)
+            elif whole_file and lists and isinstance(value, list):
+                records = [[member] for member in value]
+            yield from ((line, record) for record in records)
         first = False
 
 

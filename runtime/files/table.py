@@ -12,9 +12,10 @@ from typing import IO, TypeVar
 from qmkit.errors import InputError
 from qmkit.files import names, source, workbook
 from qmkit.files.columns import NoPairsError, count_title_rows, find_header, usual_width
-from qmkit.files.delimited import read_delimited, sniff
+from qmkit.files.delimited import LIST, is_list, read_delimited, sniff
 from qmkit.files.records import looks_like_json, read_records
 from qmkit.files.rows import (
+    MAX_TITLE_ROWS,
     SAMPLE_ROWS,
     LineError,
     Row,
@@ -43,6 +44,7 @@ class Table:
         keys: dict[str, None],
         wanted: Sequence[str],
         is_name: Callable[[str], bool],
+        lists: bool = False,
     ) -> None:
         """Take a function that yields the rows and, for JSON, the keys it gathers meanwhile."""
         self._read = read
@@ -53,12 +55,19 @@ class Table:
             longest_cell(row)
             rows.append(row)
         if not rows:
-            raise NoPairsError("there are no rows; expected two questions in each")
+            raise NoPairsError(
+                f"there are no rows; expected {'a question' if lists else 'two questions'} in each"
+            )
         sample = [[as_text(cell) for cell in row.cells] for row in rows]
-        at = None if keys else find_header(sample, wanted, is_name)
+        single = lists and usual_width(sample) == 1
+        if single and not keys:
+            top = enumerate(sample[:MAX_TITLE_ROWS])
+            at = next((position for position, row in top if is_name(row[0])), None)
+        else:
+            at = None if keys else find_header(sample, wanted, is_name)
         self.header = list(keys) if at is None else sample[at]
         titles = at or 0
-        if not self.header:
+        if not (self.header or single):
             titles = count_title_rows(sample, [row.line for row in rows])
         self._skip = titles + (at is not None)
         if titles:
@@ -100,17 +109,19 @@ def open_table(
     is_name: Callable[[str], bool] | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    lists: bool = False,
 ) -> Iterator[T]:
     """Yield what ``interpret`` makes of a file of any format. ``-`` is standard input.
 
     A header is known by two names that are ``wanted`` or name questions. ``is_name`` replaces
     the second test, and lets such a header settle the separator too. ``interpret`` raises
     ``NoPairsError`` to pass over a sheet. The notes on sheet and encoding are added after it ran.
+    With ``lists``, the file may also be a plain list of questions, which is one column.
 
     Raises:
         InputError: The file cannot be read, or can be read in more than one way.
     """
-    make = partial(Table, wanted=wanted, is_name=is_name or names.names_question)
+    make = partial(Table, wanted=wanted, is_name=is_name or names.names_question, lists=lists)
     with ExitStack() as stack:
         name = "standard input" if str(path) == "-" else path
         try:
@@ -119,7 +130,7 @@ def open_table(
                 result = _from_workbook(stream, sheet, make, interpret)
             else:
                 encoding = encoding or source.detect_encoding(stream)
-                result = _from_text(stream, encoding, is_name, make, interpret)
+                result = _from_text(stream, encoding, is_name, lists, make, interpret)
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -131,6 +142,7 @@ def _from_text(
     stream: IO[bytes],
     encoding: str,
     is_name: Callable[[str], bool] | None,
+    lists: bool,
     make: _MakeTable,
     interpret: Callable[[Table], T],
 ) -> T:
@@ -138,15 +150,17 @@ def _from_text(
     with source.open_text(stream, encoding) as text:
         is_json = looks_like_json(text.read(4096))
     with source.open_text(stream, encoding) as text:
-        lines = islice(source.read_lines(text), SAMPLE_ROWS)
-        dialect = None if is_json else sniff(list(lines), is_name)
+        lines = [] if is_json else list(islice(source.read_lines(text), SAMPLE_ROWS))
+    dialect = None if is_json else sniff(lines, is_name)
+    if dialect and lists and is_name and is_list(lines, dialect, is_name):
+        dialect = LIST
 
     def read() -> Iterator[Row]:
         with source.open_text(stream, encoding) as text:
             if dialect:
                 yield from read_delimited(source.read_lines(text), dialect)
             else:
-                yield from read_records(text, keys)
+                yield from read_records(text, keys, lists=lists)
 
     table = make(read, keys)
     result = interpret(table)

@@ -81,8 +81,10 @@ def by_cosines(first: Tensor, second: Tensor, labels: Tensor | None) -> Output:
     cosines = nn.functional.cosine_similarity(first.float(), second.float())
     if labels is None:
         return Output(cosines, None)
-    gaps = _COSINE_SCALE * (cosines[~labels][:, None] - cosines[labels][None, :])
-    return Output(cosines, nn.functional.softplus(gaps).sum() / max(gaps.numel(), 1))
+    chances = labels.float()  # A teacher's labels lie between 0 and 1.
+    weights = (1 - chances)[:, None] * chances
+    losses = nn.functional.softplus(_COSINE_SCALE * (cosines[:, None] - cosines))
+    return Output(cosines, (weights * losses).sum() / weights.sum().clamp(min=1))
 
 
 def encode_once(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -26,6 +26,16 @@ def pack(lengths: Sequence[int]) -> tuple[Integers, tuple[int, int]]:
         starts[position] = row * width + used[row]
         used[row] += lengths[position]
     return starts, (int(np.count_nonzero(used)), width)
+
+
+class Rows(NamedTuple):
+    """Token states, with several inputs to a row."""
+
+    states: Tensor
+    bias: Tensor
+    places: Tensor
+    """For each input, where its tokens are in the flattened rows."""
+    present: Tensor
 
 
 class Encoder(nn.Module):
@@ -54,10 +64,21 @@ class Encoder(nn.Module):
         self, batch: Sequence[Tokens], *, first_only: bool = False
     ) -> tuple[Tensor, Tensor]:
         """Return each input's token states, padded, and which of them are present."""
-        inputs, base = self.padded_inputs(batch), self.model.base_model
-        present = inputs["attention_mask"].bool()
         if not self.packs:
-            return base(**inputs)[0], present
+            inputs = self.padded_inputs(batch)
+            return self.model.base_model(**inputs)[0], inputs["attention_mask"].bool()
+        states, bias, places, present = self.embed(batch)
+        *layers, last = self.model.base_model.encoder.layer
+        for layer in layers:
+            states = run_layer(layer, states, bias)
+        if first_only:
+            return run_layer(last, states, bias, places[:, :1]), present[:, :1]
+        return nn.functional.embedding(places, run_layer(last, states, bias).flatten(0, 1)), present
+
+    def embed(self, batch: Sequence[Tokens]) -> Rows:
+        """Return what the first layer of a BERT-family model reads."""
+        inputs = self.padded_inputs(batch)
+        present = inputs["attention_mask"].bool()
         starts, shape = pack([len(tokens.ids) for tokens in batch])
         positions = torch.arange(present.shape[1], device=present.device).expand_as(present)
         places = (torch.from_numpy(starts).to(present.device)[:, None] + positions) * present
@@ -66,18 +87,12 @@ class Encoder(nn.Module):
             rows = values.new_zeros(shape[0] * shape[1])
             return rows.index_put_((places[present],), values[present]).view(shape)
 
-        states = base.embeddings(
+        states = self.model.base_model.embeddings(
             input_ids=packed(inputs["input_ids"]),
             token_type_ids=packed(inputs.get("token_type_ids", positions * 0)),
             position_ids=packed(positions) + self._first_position,
         )
-        bias = within(packed(places[:, :1].expand_as(present) + 1))
-        *layers, last = base.encoder.layer
-        for layer in layers:
-            states = run_layer(layer, states, bias)
-        if first_only:
-            return run_layer(last, states, bias, places[:, :1]), present[:, :1]
-        return nn.functional.embedding(places, run_layer(last, states, bias).flatten(0, 1)), present
+        return Rows(states, within(packed(places[:, :1].expand_as(present) + 1)), places, present)
 
     @contextmanager
     def only_words(self, ids: set[int]) -> Iterator[None]:

@@ -71,7 +71,14 @@ def within(segments: Tensor) -> Tensor:
 def run_layer(
     layer: Any, states: Tensor, bias: Tensor | None, only: Tensor | None = None
 ) -> Tensor:
-    """Apply a BERT-family layer; with ``only``, just for those positions of the flat rows.
+    """Apply a BERT-family layer; with ``only``, just for those positions of the flat rows."""
+    states = attend(layer, states, bias, only)
+    output: Tensor = layer.output(layer.intermediate(states), states)
+    return output
+
+
+def attend(layer: Any, states: Tensor, bias: Tensor | None, only: Tensor | None = None) -> Tensor:
+    """Apply the first half of such a layer.
 
     Attention is spelled out: in bf16 on a CPU, torch's fused kernel is seven times slower.
     """
@@ -87,8 +94,7 @@ def run_layer(
     context = (attention.dropout(scores.softmax(-1)) @ value).transpose(1, 2).flatten(2)
     if only is not None:
         context, states = context.flatten(0, 1)[only], states.flatten(0, 1)[only]
-    states = layer.attention.output(context, states)
-    output: Tensor = layer.output(layer.intermediate(states), states)
+    output: Tensor = layer.attention.output(context, states)
     return output
 
 

@@ -1,0 +1,1 @@
+"""Distillation: from a teacher to the smallest student that is nearly as good."""
