@@ -19,6 +19,10 @@ class Data(NamedTuple):
     dev: tuple[str, float] | None
     test: str
     calibrate: str | None = None
+    teacher: str | None = None
+    """The run to distil."""
+    unlabelled: tuple[str, float] | None = None
+    languages: str | None = None
 
 
 _LCQMC = Data(("lcqmc/train", 1), ("lcqmc/dev", 1), "lcqmc/test")
@@ -64,6 +68,15 @@ TABLES = {
         },
         "afqmc-10": (_AFQMC._replace(train=("afqmc/train", 0.1)), ""),
     },
+    "students": {
+        "lcqmc-student": (_LCQMC._replace(teacher="lcqmc"), ""),
+        "qqp-student": (_QQP._replace(teacher="qqp"), ""),
+        "ernie-student": (
+            _TENTH._replace(teacher="ernie-tenth", unlabelled=("lcqmc/train", 0.5)),
+            "",
+        ),
+        "edge": (_LCQMC._replace(teacher="lcqmc", languages="zh,en"), "--allowance 100"),
+    },
     "bq": {
         "bq": (_BQ, ""),
         "ernie-bq": (_BQ, f"--arch ernie {_BERT}"),
@@ -95,6 +108,14 @@ def _part(name: str, share: float, options: argparse.Namespace) -> Path:
     return path
 
 
+def _questions(name: str, share: float, options: argparse.Namespace) -> Path:
+    """Return the questions of a sample, in an order that does not tell which were paired."""
+    rows = read(_part(name, share, options))
+    path = options.work / f"{name.replace('/', '-')}-{share}-questions.json"
+    path.write_text(json.dumps(sorted({text for row in rows for text in row.pair})))
+    return path
+
+
 def build(name: str, options: argparse.Namespace) -> Path:
     """Return a run's model folder, training and exporting it if that has not been done."""
     data, flags = RUNS[name]
@@ -105,9 +126,14 @@ def build(name: str, options: argparse.Namespace) -> Path:
             _part(*data.train, options),
             *(["--dev", _part(*data.dev, options)] if data.dev else []),
         ]
+        if data.teacher:
+            files += ["--distill", build(data.teacher, options).with_name("checkpoint")]
+        if data.unlabelled:
+            files += ["--unlabelled", _questions(*data.unlabelled, options)]
         _command("qm-train", *files, *flags.split(), *threads, "--resume", "-o", checkpoint)
     if not model.exists():
         fit = ["--calibrate", _locate(data.calibrate, options)] if data.calibrate else []
+        fit += ["--languages", data.languages] if data.languages else []
         _command("qm-export", checkpoint, "--quantize", *fit, "-o", model)
     return model
 

@@ -28,7 +28,7 @@ class Remembering(Model):
     """A model that encodes a pair once, however many trials read it."""
 
     def with_outputs(
-        self, windows: Iterable[Sequence[Pair]], *, pair_vectors: bool = True
+        self, windows: Iterable[Sequence[Pair]], **_: bool
     ) -> Iterator[tuple[Scored, NDArray[np.float32]]]:
         """Yield what the model would."""
         memory = vars(self).setdefault("memory", {})
@@ -40,7 +40,7 @@ class Remembering(Model):
             )
             if window:
                 scores, raw, vectors = map(np.array, zip(*map(memory.get, window), strict=True))
-                scored = Scored(scores, raw, 0)
+                scored = Scored(scores, raw, 0, 0)
             yield scored, vectors
 
 

@@ -1,6 +1,7 @@
 """``qm-export``: from a checkpoint to a model folder that scores without torch."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -13,8 +14,10 @@ from qmkit.gml.labelled import Labelled, read_file
 from qmkit.gml.options import GmlOptions
 from qmkit.model.seen import SEEN
 from qmkit.scoring.threshold import threshold_text
+from qmkit.text.language import LanguageCode
 
 _CHECKPOINT = "qm-checkpoint"
+_LANGUAGES: dict[str, LanguageCode] = {"zh": "zh", "chinese": "zh", "en": "en", "english": "en"}
 
 
 @shell.grouped(options=gml.tuning)
@@ -49,6 +52,10 @@ def export_command(
     max_length: Annotated[
         int | None, typer.Option(metavar="N", help="Tokens to read.  [default: the checkpoint's]")
     ] = None,
+    languages: Annotated[
+        str | None,
+        typer.Option(metavar="zh,en", help="Trim the vocabulary to Chinese, English or both."),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing model.")] = False,
     *,
     held_out: Annotated[
@@ -68,6 +75,7 @@ def export_command(
     """Turn a checkpoint into a model folder for qm-score, and check it against the float model."""
     if precision is not None and (calibrate is None or not 0 < precision <= 1):
         raise InputError("--precision takes a share above 0 and up to 1, and needs --calibrate F")
+    codes = [] if languages is None else _language_codes(languages)
     with_gml = held_out or evidence is not None
     gml.require_gml(with_gml, options, encoder=encoders)
     if str(evidence) == str(calibrate) == "-":
@@ -103,6 +111,7 @@ def export_command(
         precision=precision,
         match_label=match_label,
         max_length=max_length,
+        languages=codes,
         evidence=Wanted(pairs, held_out, encoders or (), options) if with_gml else None,
         force=force,
     )
@@ -118,6 +127,16 @@ def export_command(
     log.info("threshold %s, from %s%s", threshold, calibration.fitted_on, hint)
     size = sum(path.stat().st_size for path in output.rglob("*") if path.is_file()) / 1e6
     log.info("wrote %s: a %s encoder, %.0f MB", output, manifest.kind, size)
+
+
+def _language_codes(listed: str) -> list[LanguageCode]:
+    codes: set[LanguageCode] = set()
+    for name in re.split(r"[\s,，+]+", listed.strip().lower()):
+        # A region or a script, as in zh-CN, changes nothing.
+        if (code := _LANGUAGES.get(re.split("[-_]", name)[0])) is None:
+            raise InputError(f"--languages takes zh, en or zh,en, not {name!r}")
+        codes.add(code)
+    return sorted(codes, reverse=True)
 
 
 def main() -> None:

@@ -9,9 +9,8 @@ from typing import Literal
 from onnx import NodeProto, TensorProto, helper
 
 from qmkit.export.graph import MICROSOFT, Graph
+from qmkit.export.layers import OPSET
 
-_OPSET = 18
-"""For graphs of our own builder, whose operators mean the same there. CUDA's kernels lag opsets."""
 _FOLLOWERS = ("Add", "Gelu", "FastGelu", "Relu")
 
 
@@ -22,6 +21,7 @@ def for_gpu(source: Graph, precision: Literal["float32", "float16", "rounded"]) 
     computes in fp32, but rounds every value that a GPU would hold in fp16.
     """
     graph = source.without_nodes()
+    graph.opset = OPSET  # CUDA's kernels lag behind later ones.
     constants = set(source.weights)
     halves = {"": ""}  # An input that is left out has no name.
     computed_in_half: set[str] = set()
@@ -34,7 +34,6 @@ def for_gpu(source: Graph, precision: Literal["float32", "float16", "rounded"]) 
         node = NodeProto()
         node.CopyFrom(original)
         if node.op_type == "Attention":
-            graph.opset = _OPSET
             heads = node.attribute[0].i
             query, key, value, *bias = node.input
             operands = [query, key, value, *(["", "", *bias] if bias else [])]

@@ -12,7 +12,10 @@ from qmkit.export.int8 import Quantizer
 from qmkit.export.layers import add_layers
 from qmkit.export.record import LAYERS
 from qmkit.export.weights import Floats, read_weights
+from qmkit.text.arrays import Integers
 from qmkit.text.rules import Template
+
+_IDS = "input_ids"
 
 
 class Network:
@@ -30,6 +33,7 @@ class Network:
         self._checkpoint = checkpoint
         self._segments = template.second_segment != 0
         self._apart = template.apart
+        self._rows: Integers | None = None
         self._layers = checkpoint.root / LAYERS if (checkpoint.root / LAYERS).exists() else None
         self._labels = heads.label_names(checkpoint.config)
         self.match_label = None
@@ -44,6 +48,22 @@ class Network:
         self.graph = (
             self._build({}) if self._weights else self._end(foreign.trace(checkpoint, scratch))
         )
+
+    def keep_tokens(self, rows: Integers) -> None:
+        """From now on, build graphs whose token ids are positions in ``rows``."""
+        self._rows = rows
+        self.graph = self._with_rows(self.graph.copy())
+
+    def _with_rows(self, graph: Graph) -> Graph:
+        if self._rows is None:
+            return graph
+        tables = {n.input[0] for n in graph.nodes if n.op_type == "Gather" and n.input[1] == _IDS}
+        readers = {node.op_type for node in graph.nodes if _IDS in node.input}
+        if not readers <= {"Gather", "Shape"} or not tables <= graph.weights.keys():
+            raise InputError("--languages cannot trim this architecture; leave it out")
+        for name in tables:
+            graph.weights[name] = graph.weights[name][self._rows]
+        return graph
 
     def quantizer(self, run: Callable[[Graph], Floats]) -> Quantizer:
         """Return a quantizer. Our own graphs are first balanced on the text behind ``run``."""
@@ -66,7 +86,7 @@ class Network:
         else:
             first_only = heads.pooling_modes(checkpoint) == ["cls"]
             builder.graph.output = builder.encode(first_token_only=first_only)
-        return self._end(builder.graph)
+        return self._with_rows(self._end(builder.graph))
 
     def _end(self, graph: Graph) -> Graph:
         if self.match_label is not None:

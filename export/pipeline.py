@@ -2,7 +2,7 @@
 
 import logging
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from qmkit.atomic import whole_folder
 from qmkit.errors import InputError, QmError
-from qmkit.export import examples, text
+from qmkit.export import examples, text, vocabulary
 from qmkit.export.checkpoint import Checkpoint, open_checkpoint
 from qmkit.export.drafts import Drafts
 from qmkit.export.evidence import Wanted, store
@@ -27,6 +27,7 @@ from qmkit.model.manifest import GRAPHS, PAIR_GRAPH, Manifest, Parity, Recipe
 from qmkit.model.seen import Seen, fingerprints
 from qmkit.scoring.scorer import Pair
 from qmkit.scoring.session import import_onnxruntime
+from qmkit.text.language import LanguageCode
 from qmkit.text.tokenizer import Tokenizer
 
 _USER_CHECK_PAIRS, _USER_MEASURED_PAIRS = 1000, 40
@@ -42,18 +43,21 @@ def export(
     precision: float | None = None,
     match_label: str | None = None,
     max_length: int | None = None,
+    languages: Sequence[LanguageCode] = (),
     evidence: Wanted | None = None,
     force: bool = False,
 ) -> Manifest:
     """Write a model folder for a checkpoint folder, a hub name or ``default``."""
     import_onnxruntime()
     _check_target(target, force=force)
+    if languages and evidence and evidence.encoders:
+        raise InputError("--languages makes a model small and --encoder large; leave one out")
     checkpoint = open_checkpoint(source)
     gml_pairs = evidence.pairs(checkpoint) if evidence else []
     further = [open_checkpoint(name) for name in evidence.encoders] if evidence else []
     with whole_folder(target, replace=force) as folder:
         manifest = _write(
-            checkpoint, folder, quantize, labelled, precision, match_label, max_length
+            checkpoint, folder, quantize, labelled, precision, match_label, max_length, languages
         )
         for number, encoder in enumerate(further, 2):
             _log.info("exporting %s as encoder %d", encoder.name, number)
@@ -85,13 +89,14 @@ def _write(
     precision: float | None = None,
     match_label: str | None = None,
     max_length: int | None = None,
+    languages: Sequence[LanguageCode] = (),
 ) -> Manifest:
     """Fill an empty folder, whose parent is scratch space."""
     kind = checkpoint.kind
     built_in, theirs = examples.built_in(), labelled.pairs if labelled else []
     # A few of the user's own pairs show the quantizer their domain; others join the check.
-    domain = theirs or examples.held_out(checkpoint).pairs
-    domain = random.Random(0).sample(domain, min(len(domain), _USER_CHECK_PAIRS))
+    known = theirs or examples.held_out(checkpoint).pairs
+    domain = random.Random(0).sample(known, min(len(known), _USER_CHECK_PAIRS))
     measured = domain[: min(len(domain) // 10, _USER_MEASURED_PAIRS)]
     pairs = examples.check_pairs(built_in) + domain[len(measured) :]
     scratch = folder.parent
@@ -105,6 +110,11 @@ def _write(
     drafts.tokenizer = text.copy_tokenizer(
         checkpoint, drafts.tokenizer, scratch, folder, texts if quantize else None
     )
+    if languages:
+        # The checked pairs keep their tokens, so the check shows any row that went astray.
+        texts += (question for pair in known for question in pair)
+        drafts.tokenizer, rows = vocabulary.trim(folder, drafts.tokenizer, languages, texts)
+        network.keep_tokens(rows)
 
     calibration = prior = _prior(checkpoint, reference, built_in)
     for recipe, graph, in_float in _candidates(network, drafts, built_in.pairs, measured, quantize):
@@ -130,7 +140,7 @@ def _write(
         format=folders.FORMAT,
         kind=kind,
         source=checkpoint.origin(network.match_label),
-        text=drafts.tokenizer.rules,
+        text=replace(drafts.tokenizer.rules, languages=tuple(languages)),
         calibration=calibration,
         parity={"cpu": cpu, "cuda": gpu},
         checksums={},

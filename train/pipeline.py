@@ -85,7 +85,7 @@ def train(
     if workspace.is_done(job):
         _log.info("%s is already finished", target)
         return
-    models = [Path(choices.base_name), teaching and Path(teaching.teacher)]
+    models = [Path(choices.base_name), Path(teaching.teacher) if teaching else None]
     workspace.refuse_inputs(files.train, files.dev, files.dictionary, files.unlabelled, *models)
     if missing := [name for name in _NEEDED if not importlib.util.find_spec(name)]:
         raise QmError(f"training needs {missing[0]}; install qmkit with its [train] extra")

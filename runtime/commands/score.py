@@ -25,6 +25,7 @@ from qmkit.scoring.rows import row_windows, score_rows, text_notes
 @dataclass(slots=True)
 class _Tally:
     empty: int = 0
+    foreign: int = 0
     cut: int = 0
     known: int = 0
     confusion: Confusion = field(default_factory=Confusion)
@@ -81,7 +82,7 @@ def score(
         with shell.progress_bar(len(file), results_on_screen=on_screen) as advance:
             rows = _scored_rows(file, matcher, threshold, raw, explain, tally, advance)
             tables.write_table(stream, kind, header, rows)
-    for note in text_notes(matcher, empty=tally.empty, cut=tally.cut):
+    for note in text_notes(matcher, empty=tally.empty, foreign=tally.foreign, cut=tally.cut):
         log.info("%s", note)
     if tally.known:
         log.info(f"{tally.known:,} of the pairs are in the evidence, and keep their labels")
@@ -105,7 +106,8 @@ def _scored_rows(
         labels = np.array([-1 if row.label is None else row.label for row in rows])
         judged = (labels >= 0) & ~empty & ~known
         tally.confusion.add(labels[judged] == 1, matches[judged])
-        tally.empty += int(empty.sum())
+        tally.empty += int(empty.sum()) - scored.foreign
+        tally.foreign += scored.foreign
         tally.known += int(known.sum())
         tally.cut += scored.cut
         results = zip(scored.raw.tolist(), scored.scores.tolist(), matches.tolist(), strict=True)

@@ -26,6 +26,7 @@ class Counts:
     rows: int = 0
     unlabelled: int = 0
     empty: int = 0
+    foreign: int = 0
     seen: int = 0
     in_evidence: int = 0
     calibrated: int = 0
@@ -56,7 +57,7 @@ class _Sieve:
     """Leaves out the rows that cannot judge a model, and counts them."""
 
     def __init__(self, matcher: Matcher) -> None:
-        self._refiner = matcher.refiner
+        self._refiner, self._is_foreign = matcher.refiner, matcher.is_foreign
         models = matcher.refiner.panel.models if matcher.refiner else [matcher]
         self._normalizer = matcher.manifest.text.normalizer
         self._seen = [(Seen.read(m.folder), m.manifest.text.normalizer) for m in models]
@@ -64,10 +65,12 @@ class _Sieve:
 
     def sift(self, window: list[PairRow]) -> list[PairRow]:
         labelled = [row for row in window if row.label is not None]
-        rows = [row for row in labelled if all(map(self._normalizer.apply, row.pair))]
+        filled = [row for row in labelled if all(map(self._normalizer.apply, row.pair))]
+        rows = [row for row in filled if not self._is_foreign(row.pair)]
         self.counts.rows += len(window)
         self.counts.unlabelled += len(window) - len(labelled)
-        self.counts.empty += len(labelled) - len(rows)
+        self.counts.empty += len(labelled) - len(filled)
+        self.counts.foreign += len(filled) - len(rows)
         pairs = [row.pair for row in rows]
         trained, calibrated, known = np.zeros((3, len(rows)), np.bool_)
         for seen, normalizer in self._seen:
@@ -106,6 +109,11 @@ def collect(matcher: Matcher, rows: Iterable[PairRow], advance: Callable[[int], 
         advance(counts.rows - reported)
         reported = counts.rows
     if not any(map(len, scores)):
+        if counts.foreign:
+            raise InputError(
+                f"no pair is left to judge by: {counts.foreign:,} are outside the model's "
+                "languages; export it again without --languages"
+            )
         if counts.in_evidence:
             raise InputError(
                 f"no pair is left to judge by: {counts.in_evidence:,} are in GML's evidence; "
@@ -117,7 +125,10 @@ def collect(matcher: Matcher, rows: Iterable[PairRow], advance: Callable[[int], 
             if counts.seen
             else "no row has both a label and two questions; fill them in, or check --columns"
         )
-    notes = [*_notes(counts), *text_notes(matcher, empty=counts.empty, cut=counts.cut)]
+    notes = [
+        *_notes(counts),
+        *text_notes(matcher, empty=counts.empty, foreign=counts.foreign, cut=counts.cut),
+    ]
     return Sample(np.concatenate(scores), np.concatenate(labels), highest, lowest, counts, notes)
 
 

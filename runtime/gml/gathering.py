@@ -116,6 +116,10 @@ def _choose(
 ) -> NDArray[np.bool_]:
     """Return which pairs to learn from."""
     chosen = np.array([each.typical for each in distinct])
+    foreign = np.array([panel.models[0].is_foreign(each.pair) for each in distinct])
+    chosen &= ~foreign
+    if foreign.any():
+        _log.info(f"{foreign.sum():,} pairs of the evidence are outside the model's languages")
     if not settings.fit_on_trained:
         trained = panel.was_trained_on([each.pair for each in distinct])
         chosen &= ~trained

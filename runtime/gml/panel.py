@@ -28,13 +28,16 @@ class Reading(NamedTuple):
 class Panel:
     """Encoders, the first of which is the model that was asked for."""
 
-    def __init__(self, models: Sequence[Model]) -> None:
-        self.models = models
+    def __init__(self, models: Sequence[Model], *, any_language: bool = False) -> None:
+        self.models, self._any_language = models, any_language
 
     def read(self, windows: Iterable[Sequence[Pair]]) -> Iterator[Reading]:
         """Score each window with every encoder."""
         own, *copies = tee(windows, len(self.models) + 1)
-        streams = [m.with_outputs(copy) for m, copy in zip(self.models, copies, strict=True)]
+        streams = [
+            model.with_outputs(copy, any_language=self._any_language)
+            for model, copy in zip(self.models, copies, strict=True)
+        ]
         for window, *found in zip(own, *streams, strict=True):
             plain = found[0][0]
             present = ~np.isnan(plain.scores)
@@ -45,7 +48,8 @@ class Panel:
     def for_words(self, spaces: Sequence[int]) -> "Panel":
         """Return the encoder that clusters keywords: a sentence encoder if there is one."""
         able = [self.models[encoder] for encoder in spaces] or self.models
-        return Panel([min(able, key=lambda model: model.manifest.kind == "cross")])
+        best = min(able, key=lambda model: model.manifest.kind == "cross")
+        return Panel([best], any_language=True)  # A question may borrow a foreign word.
 
     def was_trained_on(self, pairs: Sequence[Pair]) -> NDArray[np.bool_]:
         """Return which pairs any of the encoders was trained on."""

@@ -12,12 +12,14 @@ from msgspec import Struct
 from qmkit.errors import InputError, ModelError
 from qmkit.model.calibration import Calibration
 from qmkit.model.seen import SEEN
+from qmkit.text.foreign import WORD_LISTS
 from qmkit.text.rules import TextRules, TokenizerFile
 from qmkit.text.tagger import DICTIONARY
 
 FORMAT = 3
 """Format 2 adds folding, a fixed order, tags and seen pairs; format 3 adds a cross-encoder's pair
-vector, a graph for one pair, evidence and further encoders. An earlier format has none."""
+vector, a graph for one pair, evidence, further encoders and trimmed vocabularies. An earlier
+format has none."""
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.bin"
 GRAPHS = {"cpu": "cpu.onnx", "cuda": "gpu.onnx"}
@@ -25,7 +27,7 @@ PAIR_GRAPH = "pair.onnx"
 EVIDENCE, EVIDENCE_ARRAYS = "evidence.json", "evidence.safetensors"
 ENCODERS = "encoders"
 """Holds a model folder for each of GML's further encoders, named 2, 3 and so on."""
-_OPTIONAL = PAIR_GRAPH, SEEN, DICTIONARY, EVIDENCE, EVIDENCE_ARRAYS
+_OPTIONAL = PAIR_GRAPH, SEEN, DICTIONARY, WORD_LISTS, EVIDENCE, EVIDENCE_ARRAYS
 FILES = {MANIFEST, WEIGHTS, *_OPTIONAL, *GRAPHS.values(), *get_args(TokenizerFile)}
 
 T = TypeVar("T")

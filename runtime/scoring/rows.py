@@ -30,10 +30,16 @@ def score_rows(
         yield waiting.popleft(), scored
 
 
-def text_notes(matcher: Matcher, *, empty: int, cut: int) -> Iterator[str]:
+def text_notes(matcher: Matcher, *, empty: int, foreign: int, cut: int) -> Iterator[str]:
     """Say how many rows the model could not read, or not to their end."""
     if empty:
         yield f"{empty:,} of the rows had an empty question, and so no score"
+    if foreign:
+        languages = ",".join(matcher.manifest.text.languages)
+        yield (
+            f"{foreign:,} of the rows had a question outside the model's languages ({languages}), "
+            "and so no score; use a model that was exported without --languages for those"
+        )
     if cut:
         length = matcher.manifest.text.max_length
         yield f"{cut:,} of the pairs had text cut to the model's {length} tokens"

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,15 +30,20 @@ from qmkit.text.tokenizer import Tokenizer
 
 Pair = tuple[str, str]
 
+# A batch holds inputs of one length, so it takes many pairs to fill one for a GPU.
+_WINDOWS_TOGETHER = {"cpu": 1, "cuda": 8}
+
 
 class Scored(NamedTuple):
-    """The results for one window of pairs. A pair with an empty question has NaN."""
+    """The results for one window of pairs. A pair with an empty or foreign question has NaN."""
 
     scores: NDArray[np.float32]
     raw: NDArray[np.float32]
     """Cosines from a sentence encoder, log-odds from a cross-encoder."""
     cut: int
     """How many of the pairs were cut to the model's length."""
+    foreign: int
+    """How many are outside the languages that the model's vocabulary was trimmed to."""
     known: NDArray[np.bool_] | None = None
     """With GML, which pairs are in the evidence."""
     shares: NDArray[np.float32] | None = None
@@ -60,6 +66,7 @@ class Scorer:
     def score(self, pairs: Iterable[Sequence[str]], *, raw: bool = False) -> NDArray[np.float32]:
         """Return the probability that each pair matches; NaN where a question is empty.
 
+        A model with a trimmed vocabulary also gives NaN for a question in another language.
         With ``raw``, return the cosine or the log-odds instead.
 
         Raises:
@@ -74,26 +81,42 @@ class Scorer:
         return (scored for scored, _ in self.with_outputs(windows, pair_vectors=False))
 
     def with_outputs(
-        self, windows: Iterable[Sequence[Pair]], *, pair_vectors: bool = True
+        self,
+        windows: Iterable[Sequence[Pair]],
+        *,
+        pair_vectors: bool = True,
+        any_language: bool = False,
     ) -> Iterator[tuple[Scored, NDArray[np.float32]]]:
         """Yield, beside the scores, the one or two vectors of each pair that has a score."""
-        prepare = self._encoder.tokenizer.rules.prepare
-        waiting: deque[tuple[Sequence[Pair], list[Pair]]] = deque()
+        tokenizer, kind = self._encoder.tokenizer, self._kind
+        waiting: deque[list[tuple[Sequence[Pair], list[Pair], int]]] = deque()
+
+        def prepare(window: Sequence[Pair]) -> tuple[Sequence[Pair], list[Pair], int]:
+            pairs = list(map(tokenizer.rules.prepare, window))
+            foreign = [not any_language and tokenizer.is_foreign(pair) for pair in pairs]
+            kept = [("", "") if out else pair for pair, out in zip(pairs, foreign, strict=True)]
+            return window, kept, sum(foreign)
 
         def inputs() -> Iterator[list[Item]]:
-            for window in windows:
-                pairs = [prepare(pair) for pair in window]
-                waiting.append((window, pairs))
-                yield [
-                    item for pair in pairs if all(pair) for item in network_inputs(self._kind, pair)
-                ]
+            prepared = map(prepare, windows)
+            while together := list(islice(prepared, _WINDOWS_TOGETHER[self._encoder.device])):
+                waiting.append(together)
+                pairs = (pair for _, own, _ in together for pair in own if all(pair))
+                yield [item for pair in pairs for item in network_inputs(kind, pair)]
 
         # A cross-encoder's log-odds come first, and the memo need not hold what follows.
-        width = 1 if self._kind == "cross" and not pair_vectors else None
+        width = 1 if kind == "cross" and not pair_vectors else None
         for encoded in self._encoder.encode(inputs(), width):
-            window, pairs = waiting.popleft()
-            raw, vectors, cut = self._compare(pairs, encoded)
-            yield Scored(self._calibration.apply(raw, window), raw, cut), vectors
+            for window, pairs, foreign in waiting.popleft():
+                raw, vectors, cut = self._compare(pairs, encoded)
+                yield Scored(self._calibration.apply(raw, window), raw, cut, foreign), vectors
+
+    def is_foreign(self, pair: Pair) -> bool:
+        """Tell whether a pair is outside the languages that the vocabulary was trimmed to."""
+        tokenizer = self._encoder.tokenizer
+        return bool(tokenizer.rules.languages) and tokenizer.is_foreign(
+            tokenizer.rules.prepare(pair)
+        )
 
     def _compare(
         self, pairs: list[Pair], encoded: Encoded

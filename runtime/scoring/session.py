@@ -1,6 +1,8 @@
 """The one wrapper around onnxruntime: choosing a device, and running a graph on it."""
 
 import importlib.util
+import math
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -12,13 +14,17 @@ from numpy.typing import NDArray
 
 from qmkit.errors import QmError
 from qmkit.model.manifest import GRAPHS, WEIGHTS
-from qmkit.text.arrays import SIDES, input_arrays
+from qmkit.text.arrays import SIDES, Integers, input_arrays
 from qmkit.text.tokenizer import Tokens
 
 Weights = NDArray[np.uint8]
 
 _CUDA = "CUDAExecutionProvider"
 _CPU = "CPUExecutionProvider"
+_OUT_OF_MEMORY = re.compile(
+    "Failed to allocate memory|is smaller than requested bytes|out of memory|ALLOC_FAILED|bad_alloc"
+)
+"""As onnxruntime's arena, CUDA, cuBLAS or cuDNN, and C++ say it."""
 
 
 def import_onnxruntime() -> ModuleType:
@@ -82,28 +88,59 @@ class Session:
         if device == "cuda" and _CUDA not in self._session.get_providers():
             raise QmError("its libraries did not load")
         self.device = device
+        self._too_large = math.inf  # In tokens.
+        self._output = self._session.get_outputs()[0].name
         self._inputs = [declared.name for declared in self._session.get_inputs()]
         self._by_side = self._inputs[0].endswith(SIDES)
         if self._by_side:
             self._inputs = [n.removesuffix(SIDES[0]) for n in self._inputs if n.endswith(SIDES[0])]
 
     def run(self, batch: Sequence[Tokens], second_segment: int) -> NDArray[np.float32]:
-        """Return a row of output for each input. They are of one length, or are one pair's."""
-        if self._by_side:
-            feed = {
-                name + side: array
-                for side, tokens in zip(SIDES, batch, strict=True)
-                for name, array in input_arrays([tokens], second_segment, self._inputs).items()
-            }
-        else:
-            feed = input_arrays(batch, second_segment, self._inputs)
-        try:
-            output: NDArray[np.float32] = self._session.run(None, feed)[0]
-        except Exception as error:  # onnxruntime's errors share no narrower base.
-            raise QmError(f"the model failed on the {self.device}: {error}") from error
-        if not np.isfinite(output).all():
-            raise QmError(f"the model gave NaN or infinity on the {self.device}; export it again")
-        return output
+        """Return a row of output for each input. They are of one length, or are one pair's.
+
+        A batch that the memory cannot hold is halved, as are any later ones of its size.
+        """
+        size, half = len(batch) * len(batch[0].ids), len(batch) // 2
+        can_halve = half and not self._by_side
+        if not can_halve or size < self._too_large:
+            try:
+                output = self._compute(self._feed(batch, second_segment))
+            except Exception as error:  # onnxruntime's errors share no narrower base.
+                if not _OUT_OF_MEMORY.search(str(error)):
+                    raise QmError(f"the model failed on the {self.device}: {error}") from error
+                if not can_halve:
+                    raise QmError(
+                        f"the {self.device} has too little memory for even one input; free some"
+                        + ", or use --device cpu" * (self.device == "cuda")
+                    ) from error
+                self._too_large = min(self._too_large, size)
+            else:
+                if not np.isfinite(output).all():
+                    raise QmError(
+                        f"the model gave NaN or infinity on the {self.device}; export it again"
+                    )
+                return output
+        return np.concatenate([self.run(p, second_segment) for p in (batch[:half], batch[half:])])
+
+    def _feed(self, batch: Sequence[Tokens], second_segment: int) -> dict[str, Integers]:
+        if not self._by_side:
+            return input_arrays(batch, second_segment, self._inputs)
+        return {
+            name + side: array
+            for side, tokens in zip(SIDES, batch, strict=True)
+            for name, array in input_arrays([tokens], second_segment, self._inputs).items()
+        }
+
+    def _compute(self, feed: dict[str, Integers]) -> NDArray[np.float32]:
+        if self.device == "cpu":
+            return np.asarray(self._session.run(None, feed)[0])
+        binding = self._session.io_binding()
+        for name, array in feed.items():
+            binding.bind_cpu_input(name, array)
+        # Only the ids go to the GPU, and only the pooled rows come back.
+        binding.bind_output(self._output, "cpu")
+        self._session.run_with_iobinding(binding)
+        return np.asarray(binding.copy_outputs_to_cpu()[0])
 
 
 def open_session(folder: Path, device: str, weights: Weights | None) -> tuple[Session, str]:

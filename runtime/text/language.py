@@ -5,6 +5,8 @@ from typing import Literal
 
 Language = Literal["chinese", "other"]
 LANGUAGES: tuple[Language, ...] = ("chinese", "other")
+LanguageCode = Literal["zh", "en"]
+"""What a vocabulary can be trimmed to."""
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _CHARACTER = re.compile(f"[{HAN}]")

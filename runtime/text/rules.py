@@ -8,6 +8,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from qmkit.text.language import LanguageCode
+
 TokenizerFile = Literal["tokenizer.json", "sentencepiece.model"]
 
 PLAIN = str.maketrans("‘’“”‐‑–—", "''\"\"----")
@@ -80,6 +82,8 @@ class TextRules(Struct, frozen=True):
     """A pair's texts are sorted, so that it scores the same either way round."""
     tags: tuple[str, ...] = ()
     """The parts of speech that the model knows, if it reads any."""
+    languages: tuple[LanguageCode, ...] = ()
+    """Those that its vocabulary was trimmed to, if it was."""
 
     def prepare(self, pair: tuple[str, str]) -> tuple[str, str]:
         """Return a pair normalized, and in the order in which the model reads it."""

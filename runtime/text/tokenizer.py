@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from qmkit.text.foreign import ForeignText
 from qmkit.text.rules import TextRules
 from qmkit.text.tagger import DICTIONARY, Tagger
 
@@ -47,20 +48,28 @@ class Tokenizer:
 
     def __init__(self, folder: Path, rules: TextRules) -> None:
         self.rules = rules
-        self._split = _load_splitter(folder / rules.tokenizer)
+        self.split = _load_splitter(folder / rules.tokenizer)
         self._tagger = Tagger(folder / DICTIONARY) if rules.tags else None
+        self._foreign = ForeignText(folder, rules.languages) if rules.languages else None
         # 0 is padding, and 1 a tag that the model has not met.
         self._tag_ids = {tag: number for number, tag in enumerate(rules.tags, 2)}
         template = rules.template
         self._room = rules.max_length - template.size + template.apart * len(template.middle)
 
+    def is_foreign(self, prepared: tuple[str, str]) -> bool:
+        """Tell whether a pair has two questions, and one is outside the vocabulary's languages."""
+        if not (self._foreign and all(prepared)):
+            return False
+        prefix = len(self.rules.normalizer.prefix)
+        return any(self._foreign(text[prefix:]) for text in prepared)
+
     def encode(self, item: str | tuple[str, str]) -> Tokens:
         """Encode a normalized question, or a pair of them."""
         template = self.rules.template
         if isinstance(item, str):
-            first, middle, second = self._split(item), [], []
+            first, middle, second = self.split(item), [], []
         else:
-            first, middle, second = self._split(item[0]), template.middle, self._split(item[1])
+            first, middle, second = self.split(item[0]), template.middle, self.split(item[1])
         size = len(first) + len(second)
         if template.apart:
             first, second = first[: self._room], second[: self._room]

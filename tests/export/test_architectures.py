@@ -13,6 +13,7 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules as models
 from tokenizers import ByteLevelBPETokenizer
 
+from cuda_kernels import without_kernels
 from qmkit import InputError, Matcher
 from qmkit.export.pipeline import export
 from qmkit.model import default
@@ -188,6 +189,7 @@ def test_other_architectures_go_through_optimum(name):
     matcher = exported(quantize=True, max_length=64)
     assert matcher.manifest.parity["cpu"].recipe.precision == "int8"
     np.testing.assert_allclose(matcher.score(PAIRS), exact, atol=0.05)
+    assert not without_kernels(Path("model"))
 
 
 def test_a_real_cross_encoder_from_the_hub():

@@ -144,7 +144,9 @@ def test_a_stopped_run_ends_as_an_unbroken_one_would(teachers, few, monkeypatch)
             distill(few, teachers("siamese"), allowance=100)
     assert Path("student.unfinished/steps/1x32.state").exists()
     resumed = distill(few, teachers("siamese"), resume=True, allowance=100)
-    assert checksum(resumed.root / "model.safetensors") == checksum(whole.root / "model.safetensors")
+    assert checksum(resumed.root / "model.safetensors") == checksum(
+        whole.root / "model.safetensors"
+    )
 
 
 def test_the_teacher_is_not_judged_on_pairs_it_was_trained_on(teachers, few, caplog):

@@ -10,6 +10,7 @@ import transformers
 from safetensors.numpy import load_file
 from sentence_transformers import SentenceTransformer
 
+from cuda_kernels import without_kernels
 from qmkit import InputError, Matcher
 from qmkit.export.checkpoint import open_checkpoint
 from qmkit.export.evidence import Wanted
@@ -89,8 +90,8 @@ def test_the_float_model_agrees_with_torch_at_any_batch_size_and_length(name, tr
     assert matcher.score(pairs, raw=True) == pytest.approx(expected, abs=2e-4)
     for size in 1, 7:
         assert matcher.score(pairs[-size:], raw=True) == pytest.approx(expected[-size:], abs=2e-4)
-    gpu = Path("model/gpu.onnx").read_bytes()
-    assert b"MultiHeadAttention" in gpu
+    assert b"MultiHeadAttention" in Path("model/gpu.onnx").read_bytes()
+    assert not without_kernels(Path("model"))
     assert matcher.manifest.parity["cuda"].recipe.precision == "float16"
 
 
@@ -98,12 +99,19 @@ def test_the_float_model_agrees_with_torch_at_any_batch_size_and_length(name, tr
 def test_the_int8_model_has_learnt_and_minds_neither_order_nor_batch(name, trained):
     matcher = exported(trained(name), quantize=True)
     assert matcher.manifest.parity["cpu"].recipe.precision == "int8"
+    assert not without_kernels(Path("model"))
     assert matcher.manifest.parity["cpu"].pairs > 400  # The held-out pairs joined the check.
     scores = matcher.score(UNSEEN + ODD)
     assert np.mean((scores[:200] >= matcher.threshold) == TRUTH) > 0.9
     assert matcher.score([(b, a) for a, b in UNSEEN + ODD]) == pytest.approx(scores, abs=1e-4)
     alone = [matcher.score([pair])[0] for pair in UNSEEN[:20] + ODD]
     assert alone == pytest.approx([*scores[:20], *scores[200:]], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["glyce", "imaf"])
+def test_layers_of_our_own_survive_a_trimmed_vocabulary(name, trained):
+    expected = exported(trained(name)).score(UNSEEN)
+    assert exported(trained(name), languages=["zh"]).score(UNSEEN) == pytest.approx(expected)
 
 
 def test_the_untrained_base_does_not_know_the_task(base):

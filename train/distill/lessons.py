@@ -9,7 +9,7 @@ from zlib import crc32
 from qmkit.scoring.scorer import Pair
 from qmkit.text.language import HAN
 
-ENOUGH_PAIRS = 60_000
+ENOUGH_PAIRS = 120_000
 MAX_UNLABELLED = 1_000_000
 
 _MOST_PER_LABELLED = 10

@@ -12,7 +12,7 @@ from qmkit.scoring.scorer import Pair
 from qmkit.train.models.common import Output, by_cosines, encode_once
 from qmkit.train.models.siamese import Siamese
 
-_VECTORS, _COSINES, _RANKING = 4, 40, 1
+_VECTORS, _COSINES, _RANKING = 4, 10, 0.25
 """The weights of the three losses."""
 
 

@@ -40,7 +40,7 @@ from qmkit.train.sources import Sources
 
 _LABEL_SHARE = 0.5
 """Of a labelled pair's target. The rest is the teacher's score."""
-_STUDENT_RATE = 2.5
+_STUDENT_RATE = 4
 """How much faster than a pretrained model a student learns. It has far to go, and a steady aim."""
 
 _log = logging.getLogger("qmkit")
@@ -140,7 +140,9 @@ class School:
         choices, lessons = run.choices, self._lessons
         cut = shape != shape_of(run.base.config)
         settings = run.settle(choices, len(lessons.pairs))
-        if choices.epochs is None and len(lessons.pairs) >= ENOUGH_PAIRS:
+        # Mined pairs stand in for further epochs.
+        mostly_mined = len(lessons.pairs) >= max(ENOUGH_PAIRS, 2 * len(self._train.pairs))
+        if choices.epochs is None and mostly_mined:
             settings = msgspec.structs.replace(settings, epochs=1)
         if choices.learning_rate is None and cut:
             rate = _STUDENT_RATE * settings.learning_rate
