@@ -27,6 +27,7 @@ class Data(NamedTuple):
 
 _LCQMC = Data(("lcqmc/train", 1), ("lcqmc/dev", 1), "lcqmc/test")
 _TENTH = _LCQMC._replace(train=("lcqmc/train", 0.1))
+_FROM_ERNIE = _TENTH._replace(teacher="ernie-tenth", unlabelled=("lcqmc/train", 0.4))
 _AFQMC = Data(("afqmc/train", 1), None, "afqmc/dev")
 _QQP = Data(("qqp/train", 1), None, "qqp/test")
 _QQP_WITH_DEV = _QQP._replace(dev=("qqp/dev", 0.3))
@@ -71,10 +72,8 @@ TABLES = {
     "students": {
         "lcqmc-student": (_LCQMC._replace(teacher="lcqmc"), ""),
         "qqp-student": (_QQP._replace(teacher="qqp"), ""),
-        "ernie-student": (
-            _TENTH._replace(teacher="ernie-tenth", unlabelled=("lcqmc/train", 0.5)),
-            "",
-        ),
+        "ernie-student": (_FROM_ERNIE, ""),
+        "ernie-smallest": (_FROM_ERNIE, "--allowance 100"),
         "edge": (_LCQMC._replace(teacher="lcqmc", languages="zh,en"), "--allowance 100"),
     },
     "bq": {

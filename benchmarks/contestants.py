@@ -43,7 +43,7 @@ class Contestant:
     @property
     def is_peer(self) -> bool:
         """Whether this is not qmkit."""
-        return self.name in _PEERS
+        return self.command[-1] != "qmkit"
 
     def ask(self, calls: Sequence[Sequence[tuple[str, str]]]) -> Any:
         """Score each list of pairs in one call, starting the worker if need be."""
@@ -70,8 +70,8 @@ class Contestant:
             self._process = None
 
 
-def prepare(data: Path, work: Path, *, cross: bool) -> None:
-    """Install the peers and build every contestant's models. The peers' are kept for next time."""
+def build_peers(data: Path, work: Path, *models: str) -> None:
+    """Install the peers, and have them build the models that they lack. See peers.py."""
     python = work / "env/bin/python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", work / "env"], check=True)
@@ -83,8 +83,13 @@ def prepare(data: Path, work: Path, *, cross: bool) -> None:
         random.Random(0).shuffle(rows)
         samples.append(work / f"{name}.json")
         samples[-1].write_text(json.dumps([[*row.pair, row.label] for row in rows[:10_000]]))
-    build = [python, HERE / "peers.py", work, *samples, *["cross"] * cross]
+    build = [python, HERE / "peers.py", work, *samples, *models]
     subprocess.run(build, check=True, stdout=sys.stderr, env=ENVIRONMENT)
+
+
+def prepare(data: Path, work: Path, *, cross: bool) -> None:
+    """Build every contestant's models."""
+    build_peers(data, work, "tiny", "sentence", *["cross"] * cross)
     # Exported under its hub name, the model reads text exactly as the peers do.
     export(default.NAME, work / "sentence-float32", force=True)
     export("default", work / "sentence-int8", quantize=True, force=True)
@@ -93,23 +98,20 @@ def prepare(data: Path, work: Path, *, cross: bool) -> None:
         export(str(work / "cross"), work / "cross-int8", quantize=True, force=True)
 
 
+def ours(name: str, folder: Path, kind: str) -> Contestant:
+    """Return qmkit with a model folder."""
+    command = [sys.executable, HERE / "worker.py", folder, kind, "qmkit"]
+    return Contestant(name, command, list(folder.iterdir()))
+
+
+def peer(name: str, work: Path, model: str, kind: str) -> Contestant:
+    """Return a peer with one of the models that it has built."""
+    (backend, pattern), folder = _PEERS[name], work / model
+    command = [work / "env/bin/python", HERE / "worker.py", folder, kind, backend]
+    return Contestant(name, command, [*folder.glob(pattern), folder / "tokenizer.json"])
+
+
 def line_up(work: Path, kind: str) -> list[Contestant]:
     """Return the contestants for one model: qmkit's int8 first, and torch last."""
-    worker = HERE / "worker.py"
-    ours = [
-        Contestant(
-            f"qmkit {precision}",
-            [sys.executable, worker, work / f"{kind}-{precision}", kind, "qmkit"],
-            list((work / f"{kind}-{precision}").iterdir()),
-        )
-        for precision in ("int8", "float32")
-    ]
-    peers = [
-        Contestant(
-            name,
-            [work / "env/bin/python", worker, work / kind, kind, backend],
-            [*(work / kind).glob(pattern), work / kind / "tokenizer.json"],
-        )
-        for name, (backend, pattern) in _PEERS.items()
-    ]
-    return ours + peers
+    own = [ours(f"qmkit {each}", work / f"{kind}-{each}", kind) for each in ("int8", "float32")]
+    return own + [peer(name, work, kind, kind) for name in _PEERS]

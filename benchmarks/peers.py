@@ -1,11 +1,13 @@
 """The peers: how each is built from the shared weights, and how it scores pairs.
 
 This file runs in the peers' own environment. As a command it builds them:
-``python peers.py WORK TRAIN_CHINESE TRAIN_ENGLISH [cross]``.
+``python peers.py WORK TRAIN_CHINESE TRAIN_ENGLISH MODEL...``. A model is ``tiny``, ``sentence``,
+``cross``, or the name of a run of accuracy.py in ``WORK``.
 """
 
 import json
 import random
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -74,17 +76,20 @@ def _train_cross_encoder(folder: Path, rows: list[list[Any]]) -> None:
     tokenizer.save_pretrained(folder)
 
 
-def _quantize(folder: Path, kind: str, texts: list[str]) -> None:
-    """Add both int8 back ends to a folder, the way sentence-transformers documents."""
-    from sentence_transformers import (
-        export_dynamic_quantized_onnx_model,
-        export_static_quantized_openvino_model,
-    )
+def _add_onnx(folder: Path, kind: str) -> None:
+    """Add an int8 back end to a folder, the way sentence-transformers documents."""
+    from sentence_transformers import export_dynamic_quantized_onnx_model
 
     model = CLASSES[kind](str(folder), backend="onnx")
     export_dynamic_quantized_onnx_model(model, "avx512_vnni", str(folder), file_suffix="int8")
+
+
+def _add_openvino(folder: Path, kind: str, rows: list[list[Any]]) -> None:
+    """Add the other, calibrated on training text."""
+    from sentence_transformers import export_static_quantized_openvino_model
+
     with tempfile.TemporaryDirectory() as dataset:
-        lines = (json.dumps({"text": text}) for text in texts)
+        lines = (json.dumps({"text": row[0]}) for row in rows)
         Path(dataset, "train.jsonl").write_text("\n".join(lines))
         export_static_quantized_openvino_model(
             CLASSES[kind](str(folder), backend="openvino"),
@@ -111,20 +116,42 @@ def _save_tiny(folder: Path) -> None:
     AutoTokenizer.from_pretrained(CROSS_BASE).save_pretrained(folder)
 
 
-def build(work: Path, chinese: list[list[Any]], english: list[list[Any]], cross: bool) -> None:
-    """Build what is missing under ``work``, calibrating on training text."""
-    _save_tiny(work / "tiny")
-    for kind, rows in ("sentence", chinese[:150] + english[:150]), ("cross", chinese[:300]):
-        folder = work / kind
-        if (folder / FILES["openvino"]).exists() or (kind == "cross" and not cross):
-            continue
-        if kind == "sentence":
-            SentenceTransformer(SENTENCE_MODEL).save(str(folder))
-        else:
-            _train_cross_encoder(folder, chinese)
-        _quantize(folder, kind, [row[0] for row in rows])
+def _copy_checkpoint(checkpoint: Path, folder: Path) -> str:
+    """Copy one of qmkit's checkpoints, and return its kind."""
+    from safetensors.torch import load_file, save_file
+
+    shutil.copytree(checkpoint, folder, dirs_exist_ok=True)
+    config = json.loads((folder / "config.json").read_text())
+    if config["model_type"] == "ernie":  # optimum cannot export it. Without task ids, it is BERT.
+        config |= {"model_type": "bert", "architectures": ["BertForSequenceClassification"]}
+        (folder / "config.json").write_text(json.dumps(config))
+        weights = load_file(checkpoint / "model.safetensors")
+        renamed = {name.replace("ernie.", "bert."): tensor for name, tensor in weights.items()}
+        save_file(renamed, folder / "model.safetensors", {"format": "pt"})
+    return json.loads((folder / "qmkit.json").read_text())["kind"]
+
+
+def build(work: Path, chinese: list[list[Any]], english: list[list[Any]], model: str) -> None:
+    """Build a model under ``work``, unless it is there."""
+    folder = work / model if model in (*CLASSES, "tiny") else work / model / "peer"
+    if (folder / FILES["openvino"]).exists():
+        return
+    if model == "tiny":
+        _save_tiny(folder)
+    elif model == "sentence":
+        SentenceTransformer(SENTENCE_MODEL).save(str(folder))
+        _add_onnx(folder, model)
+        _add_openvino(folder, model, chinese[:150] + english[:150])
+    elif model == "cross":
+        _train_cross_encoder(folder, chinese)
+        _add_onnx(folder, model)
+        _add_openvino(folder, model, chinese[:300])
+    else:
+        kind = _copy_checkpoint(work / model / "checkpoint", folder)
+        _add_openvino(folder, kind, (english if "qqp" in model else chinese)[:300])
 
 
 if __name__ == "__main__":
-    samples = (json.loads(Path(name).read_text()) for name in sys.argv[2:4])
-    build(Path(sys.argv[1]), *samples, cross="cross" in sys.argv[4:])
+    samples = [json.loads(Path(name).read_text()) for name in sys.argv[2:4]]
+    for name in sys.argv[4:]:
+        build(Path(sys.argv[1]), *samples, name)

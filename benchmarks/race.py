@@ -2,12 +2,14 @@
 
 import time
 from statistics import median
+from typing import Any
 
 import numpy as np
 from contestants import Contestant
 
 from qmkit.files.pairs import PairRow
 from qmkit.model.calibration import Calibration
+from qmkit.scoring.scorer import Pair
 
 _ROUND_PAIRS = 1250
 _TUNING_PAIRS = 600
@@ -27,10 +29,8 @@ def tune(contestant: Contestant, dev: list[PairRow]) -> None:
         contestant.batch = min(best, key=best.get)
 
 
-def race(contestants: list[Contestant], rows: list[PairRow], calibration: Calibration) -> None:
-    """Print a table. The first contestant is the yardstick of speed, and the last of scores."""
-    pairs = [row.pair for row in rows]
-    rounds = [pairs[start : start + _ROUND_PAIRS] for start in range(0, len(pairs), _ROUND_PAIRS)]
+def take_turns(contestants: list[Contestant], rounds: list[list[Pair]]) -> dict[str, list[Any]]:
+    """Return each contestant's replies: to a round in one call, then to its first pairs alone."""
     replies = {contestant.name: [] for contestant in contestants}
     for number, chunk in enumerate(rounds):
         shift = number % len(contestants)
@@ -38,6 +38,25 @@ def race(contestants: list[Contestant], rows: list[PairRow], calibration: Calibr
             time.sleep(0.3)  # The last contestant's threads may still be spinning.
             singles = [[pair] for pair in chunk[:_SINGLE_CALLS]]
             replies[contestant.name].append(contestant.ask([chunk, *singles]))
+    return replies
+
+
+def in_rounds(pairs: list[Pair]) -> list[list[Pair]]:
+    """Divide pairs into rounds."""
+    return [pairs[start : start + _ROUND_PAIRS] for start in range(0, len(pairs), _ROUND_PAIRS)]
+
+
+def lead(own: list[Any], other: list[Any]) -> str:
+    """Return how many times as fast the first replies came, with the range over the rounds."""
+    leads = [b["seconds"][0] / a["seconds"][0] for a, b in zip(own, other, strict=True)]
+    return f"{median(leads):.2f}x ({min(leads):.2f} to {max(leads):.2f})"
+
+
+def race(contestants: list[Contestant], rows: list[PairRow], calibration: Calibration) -> None:
+    """Print a table. The first contestant is the yardstick of speed, and the last of scores."""
+    pairs = [row.pair for row in rows]
+    rounds = in_rounds(pairs)
+    replies = take_turns(contestants, rounds)
 
     def scores(name: str, *, alone: bool = False) -> np.ndarray:
         raw = [
@@ -50,7 +69,6 @@ def race(contestants: list[Contestant], rows: list[PairRow], calibration: Calibr
     labels = np.array([row.label for row in rows])
     reference = scores(contestants[-1].name)
     repeated = np.arange(len(pairs)) % _ROUND_PAIRS < _SINGLE_CALLS
-    ours = [reply["seconds"][0] for reply in replies[contestants[0].name]]
     print(
         "| | Pairs/s | qmkit int8's lead (range) | Accuracy | Same labels "
         "| Largest difference | Alone against batched | Peak MB | Disk MB |"
@@ -59,12 +77,11 @@ def race(contestants: list[Contestant], rows: list[PairRow], calibration: Calibr
     for contestant in contestants:
         answers, found = replies[contestant.name], scores(contestant.name)
         seconds = [reply["seconds"][0] for reply in answers]
-        leads = [theirs / mine for theirs, mine in zip(seconds, ours, strict=True)]
         matches = found >= calibration.threshold
         cells = [
             contestant.name + (f", batch {contestant.batch}" if contestant.is_peer else ""),
             f"{len(pairs) / sum(seconds):,.0f}",
-            f"{median(leads):.2f}x ({min(leads):.2f} to {max(leads):.2f})",
+            lead(replies[contestants[0].name], answers),
             f"{100 * np.mean(matches == labels):.2f}",
             f"{np.mean(matches == (reference >= calibration.threshold)):.2%}",
             f"{np.abs(found - reference).max():.1e}",

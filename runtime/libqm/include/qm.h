@@ -69,8 +69,9 @@ QM_API void qm_options_init(qm_options *options);
 QM_API qm_status qm_model_load(const char *dir, const qm_options *options, qm_model **out);
 
 /* Sets scores[i] to the probability that a[i] and b[i] mean the same, or to NaN if either is
- * empty. A question may have 100,000 characters. Borrows all three arrays, of n items each, and
- * writes scores only on QM_OK. Threads may share one model, and run in parallel. */
+ * empty, or outside the languages of a model exported with --languages. A question may have
+ * 100,000 characters. Borrows all three arrays, of n items each, and writes scores only on QM_OK.
+ * Threads may share one model, and run in parallel. */
 QM_API qm_status qm_score(const qm_model *model, const char *const *a, const char *const *b,
                           size_t n, float *scores);
 
