@@ -1,6 +1,7 @@
 """Telling which questions a model with a trimmed vocabulary can no longer read."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 
@@ -34,7 +35,8 @@ class ForeignText:
     def __call__(self, text: str) -> bool:
         """Tell whether a question is mostly outside the model's languages."""
         own = latin = others = 0.0
-        for han, word in _UNIT.findall(_ADDRESS.sub(" ", text[:_READ].lower())):
+        plain = unicodedata.normalize("NFKC", text[:_READ]).lower()
+        for han, word in _UNIT.findall(_ADDRESS.sub(" ", plain)):
             if (han and self._chinese) or word in self._lists.english:
                 own += 1
             elif word and self._english:

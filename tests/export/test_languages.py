@@ -29,6 +29,7 @@ OWN = [
     "Is example-shop.com legit?",
     "Where's the café menu?",
     "email",
+    "ＶＩＰ ｐｒｉｃｅ",
     "👍👍",
     "404",
 ]

@@ -108,8 +108,13 @@ def test_the_search_stops_at_the_first_student_that_is_too_poor(teachers, few, m
     assert shape_of(distill(few, teachers("siamese")).config) == Shape(2, 32, 32)
 
 
+def test_a_first_student_that_is_too_poor_gets_a_second_round(teachers, few, monkeypatch):
+    falling_behind(monkeypatch, 0.6, 0.4)
+    assert shape_of(distill(few, teachers("siamese")).config) == Shape(2, 32, 32)
+
+
 def test_if_no_student_will_do_none_is_written_and_no_work_is_lost(teachers, few, monkeypatch):
-    falling_behind(monkeypatch, 3, 0.7, 0.9)
+    falling_behind(monkeypatch, 3, 2, 0.7, 0.9)
     with pytest.raises(QmError, match=r"3 layers of 32 units.*--resume --allowance 0\.7$"):
         distill(few, teachers("siamese"))
     assert not Path("student").exists()
@@ -119,7 +124,7 @@ def test_if_no_student_will_do_none_is_written_and_no_work_is_lost(teachers, few
         distill(few, teachers("imaf"), resume=True)
     with pytest.raises(InputError, match="differs in its"):
         train(Files(few), Choices(**QUICK), Path("student"), resume=True)
-    falling_behind(monkeypatch, 3, 0.7)
+    falling_behind(monkeypatch, 3, 2, 0.7)
     monkeypatch.delattr(school.School, "_train_student")
     monkeypatch.delattr(school.Asker, "_ask")
     student = distill(few, teachers("siamese"), resume=True, allowance=0.7)
