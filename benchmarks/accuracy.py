@@ -71,10 +71,10 @@ TABLES = {
     },
     "students": {
         "lcqmc-student": (_LCQMC._replace(teacher="lcqmc"), ""),
-        "qqp-student": (_QQP._replace(teacher="qqp"), ""),
+        "qqp-8": (_QQP._replace(teacher="qqp"), "--layers 8"),
         "ernie-student": (_FROM_ERNIE, ""),
-        "ernie-smallest": (_FROM_ERNIE, "--allowance 100"),
-        "edge": (_LCQMC._replace(teacher="lcqmc", languages="zh,en"), "--allowance 100"),
+        "ernie-3": (_FROM_ERNIE, "--layers 3"),
+        "edge": (_LCQMC._replace(teacher="lcqmc", languages="zh,en"), "--layers 3"),
     },
     "bq": {
         "bq": (_BQ, ""),

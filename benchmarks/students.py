@@ -27,9 +27,9 @@ _PACED_BY = {
         "edge": "default",
         "ernie-tenth": "ernie-tenth",
         "ernie-student": "ernie-tenth",
-        "ernie-smallest": "ernie-tenth",
+        "ernie-3": "ernie-tenth",
     },
-    "qqp": {"default": "default", "qqp": "qqp", "qqp-student": "qqp"},
+    "qqp": {"default": "default", "qqp": "qqp", "qqp-8": "qqp"},
 }
 
 
@@ -89,7 +89,7 @@ def _race(name: str, folders: dict[str, Path], options: argparse.Namespace) -> l
         found = {each.point.model: each for each in results if each.point.runtime == "qmkit"}
         stages = [
             cascade.Stage(folders[m], found[m].point.speed, found[m].scores[fair])
-            for m in ("ernie-smallest", "ernie-tenth")
+            for m in ("ernie-3", "ernie-tenth")
         ]
         print(*cascade.table(*stages, dev, labels[fair]), sep="\n", flush=True)
     return results

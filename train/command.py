@@ -44,6 +44,10 @@ def train_command(
         float | None,
         typer.Option(metavar="POINTS", help="--distill: the accuracy to give up.  [default: 0.5]"),
     ] = None,
+    layers: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="--distill: this many layers, whatever that costs."),
+    ] = None,
     match_label: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="--distill: the teacher's label that means a match."),
@@ -107,10 +111,12 @@ def train_command(
 
     teaching = None
     if distill is not None:
-        teaching = Teaching(distill, architecture=arch, match_label=match_label)
+        teaching = Teaching(distill, layers=layers, architecture=arch, match_label=match_label)
         teaching = teaching if allowance is None else replace(teaching, allowance=allowance)
-    elif (unlabelled, allowance, match_label) != (None, None, None):
-        raise InputError("--unlabelled, --allowance and --match-label need --distill TEACHER")
+    elif (unlabelled, allowance, layers, match_label) != (None,) * 4:
+        raise InputError("--unlabelled, --allowance, --layers and --match-label need --distill")
+    if layers and allowance is not None:
+        raise InputError("--layers and --allowance each choose the student; leave one out")
     choices = Choices(
         architecture=arch or "siamese",
         base=base,

@@ -19,8 +19,8 @@ from qmkit.model.manifest import read_versioned, write_json
 _STATE = "state.safetensors"
 _LOCK = "lock"
 _JOB = "job.json"
-_FREE = "allowance"
-"""It decides which student is kept, not how any is trained."""
+_FREE = "allowance", "layers"
+"""These decide which student is kept, not how any is trained."""
 
 
 def read_notes(path: Path) -> dict[str, Any]:
@@ -57,7 +57,7 @@ class Workspace:
         if self.state.exists() or self.steps.exists():
             if self.resume:
                 saved = self._saved_job()
-                names = [name for name in job | saved if name != _FREE]
+                names = [name for name in job | saved if name not in _FREE]
                 if changed := [name for name in names if saved.get(name) != job.get(name)]:
                     raise InputError(
                         f"the unfinished run in {self.folder} differs in its "

@@ -108,13 +108,21 @@ def test_the_search_stops_at_the_first_student_that_is_too_poor(teachers, few, m
     assert shape_of(distill(few, teachers("siamese")).config) == Shape(2, 32, 32)
 
 
-def test_a_first_student_that_is_too_poor_gets_a_second_round(teachers, few, monkeypatch):
-    falling_behind(monkeypatch, 0.6, 0.4)
-    assert shape_of(distill(few, teachers("siamese")).config) == Shape(2, 32, 32)
+def test_a_number_of_layers_overrules_the_allowance(teachers, few, monkeypatch):
+    falling_behind(monkeypatch, 30)
+    assert shape_of(distill(few, teachers("siamese"), layers=2).config) == Shape(2, 32, 32)
+
+
+def test_two_processes_distil_one_student(teachers, few):
+    launch = "launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", 0
+    options = "--distill", teachers("siamese"), "--layers", 1, "--epochs", 1, "--device", "cpu"
+    result = command("accelerate", *launch, "-m", "qmkit.train", few, *options)
+    assert result.returncode == 0, result.stderr
+    assert open_checkpoint("qm-checkpoint").record.distilled.student.auc > 95
 
 
 def test_if_no_student_will_do_none_is_written_and_no_work_is_lost(teachers, few, monkeypatch):
-    falling_behind(monkeypatch, 3, 2, 0.7, 0.9)
+    falling_behind(monkeypatch, 3, 0.7, 0.9)
     with pytest.raises(QmError, match=r"3 layers of 32 units.*--resume --allowance 0\.7$"):
         distill(few, teachers("siamese"))
     assert not Path("student").exists()
@@ -124,7 +132,7 @@ def test_if_no_student_will_do_none_is_written_and_no_work_is_lost(teachers, few
         distill(few, teachers("imaf"), resume=True)
     with pytest.raises(InputError, match="differs in its"):
         train(Files(few), Choices(**QUICK), Path("student"), resume=True)
-    falling_behind(monkeypatch, 3, 2, 0.7)
+    falling_behind(monkeypatch, 3, 0.7)
     monkeypatch.delattr(school.School, "_train_student")
     monkeypatch.delattr(school.Asker, "_ask")
     student = distill(few, teachers("siamese"), resume=True, allowance=0.7)
@@ -172,6 +180,8 @@ def test_refusals(teachers, few):
         (["--distill", teacher, "--arch", "imaf"], "siamese or cross"),
         (["--distill", teacher, "--allowance", "nan"], "--allowance"),
         (["--distill", teacher, "-o", teacher, "--force"], "is an input"),
+        (["--distill", teacher, "--layers", 4], "at most 3"),
+        (["--distill", teacher, "--layers", 1, "--allowance", 1], "leave one out"),
         (["--distill", "./nowhere"], "not a folder"),
         (["--distill", teacher, "--unlabelled", "nothing.txt"], "nothing.txt"),
     ]:

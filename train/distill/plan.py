@@ -22,6 +22,8 @@ class Teaching:
     teacher: str
     allowance: float = 0.5
     """In points of accuracy, and of AUC."""
+    layers: int | None = None
+    """Keep the student with this many, however far behind it is."""
     architecture: Architecture | None = None
     match_label: str | None = None
 
@@ -41,6 +43,7 @@ class Teaching:
             "architecture": self.architecture,
             "match_label": self.match_label,
             "allowance": self.allowance,
+            "layers": self.layers,
         }
 
 
@@ -75,10 +78,13 @@ def make_plan(teaching: Teaching, choices: Choices) -> Plan:
         raise InputError("a student needs a BERT, ERNIE, RoBERTa or XLM-R base; name another")
     same = base.root.resolve() == teacher.root.resolve()
     architecture = teaching.architecture or (same and own) or "siamese"
-    down, up = ([s for s in shapes if s.work < work] for shapes in ladder(shape_of(base.config)))
+    whole = shape_of(base.config)
+    if teaching.layers and teaching.layers > whole.layers:
+        raise InputError(f"--layers is at most {whole.layers}, which is what {base.name} has")
+    down, up = ([s for s in some if s.work < work] for some in ladder(whole, teaching.layers))
     if not down:
         raise InputError(
-            f"no student of {base.name} would be smaller than {teacher.name}; name a smaller --base"
+            f"no student of {base.name} would be smaller than {teacher.name}; name a smaller --base, or fewer --layers"
         )
     one_logit = len(heads.label_names(teacher.config)) == 1
     as_it_is = same and architecture == own and (own == "siamese" or one_logit)

@@ -4,6 +4,7 @@ Each finished student is a checkpoint in the workspace, so that a stopped run go
 """
 
 import logging
+import math
 import random
 import shutil
 from dataclasses import replace
@@ -65,6 +66,8 @@ class School:
     ) -> None:
         teaching = plan.teaching
         self._run, self._plan, self._allowance = run, plan, teaching.allowance
+        if teaching.layers:
+            self._allowance = math.inf
         self._mined = sources.mined
         self._train, self._held_out = grades.unseen_by(plan.teacher, *run.split(sources))
         labelled, held = (
@@ -101,10 +104,8 @@ class School:
             if tried[-1].loss > self._allowance:
                 break
             parent = tried[-1].checkpoint
-        # If even the first is too poor, it gets a second round before larger ones are tried.
-        retries = [(tried[-1].checkpoint, tried[-1].shape), *((guide, shape) for shape in up)]
-        for source, shape in retries if parent is guide else []:
-            tried.append(self._student(source, shape, again=source is not guide))
+        for shape in up if parent is guide else []:
+            tried.append(self._student(guide, shape))
             if tried[-1].loss <= self._allowance:
                 break
         good = [student for student in tried if student.loss <= self._allowance]
@@ -122,9 +123,9 @@ class School:
             path = self._run.workspace.steps / f"{name}.safetensors"
             return self._asker.outputs(source, path, match_label)
 
-    def _student(self, parent: Checkpoint, shape: Shape, *, again: bool = False) -> _Student:
+    def _student(self, parent: Checkpoint, shape: Shape) -> _Student:
         """Return the student of a shape, training it unless an earlier run did."""
-        folder = self._run.workspace.steps / f"{shape.layers}x{shape.units}{'-again' * again}"
+        folder = self._run.workspace.steps / f"{shape.layers}x{shape.units}"
         if not folder.exists():
             self._train_student(replace(self._run, base=parent), shape, folder)
         self._run.accelerator.wait_for_everyone()
@@ -140,20 +141,19 @@ class School:
 
     def _train_student(self, run: Run, shape: Shape, folder: Path) -> None:
         choices, lessons = run.choices, self._lessons
-        is_guide = shape == shape_of(self._plan.base.config)
+        cut = shape != shape_of(run.base.config)
         settings = run.settle(choices, len(lessons.pairs))
         # Mined pairs stand in for further epochs.
         mostly_mined = len(lessons.pairs) >= max(ENOUGH_PAIRS, 2 * len(self._train.pairs))
         if choices.epochs is None and mostly_mined:
             settings = msgspec.structs.replace(settings, epochs=1)
-        if choices.learning_rate is None and not is_guide:
+        if choices.learning_rate is None and cut:
             rate = _STUDENT_RATE * settings.learning_rate
             settings = msgspec.structs.replace(settings, learning_rate=rate)
         _log.info("training %s: %s", shape, settings)
         model = run.new_model(settings, lessons)
-        if shape != (parent := shape_of(run.base.config)):
-            shrink(model.encoder, shape, self._sample(model, settings, parent))
-        if not is_guide:
+        if cut:
+            shrink(model.encoder, shape, self._sample(model, settings, shape_of(run.base.config)))
             for module in model.modules():  # It is far from fitting its lessons too well.
                 if isinstance(module, torch.nn.Dropout):
                     module.p = 0

@@ -36,10 +36,15 @@ def shape_of(config: dict[str, Any]) -> Shape:
     return Shape(layers, width, config.get("intermediate_size") or 4 * width)
 
 
-def ladder(whole: Shape) -> tuple[list[Shape], list[Shape]]:
-    """Return ever smaller shapes to go down by, and ever larger ones for when the first fails."""
+def ladder(whole: Shape, last: int | None = None) -> tuple[list[Shape], list[Shape]]:
+    """Return ever smaller shapes to go down by, and ever larger ones for when the first fails.
+
+    With ``last``, the way down ends at that many layers.
+    """
     layers, width, units = whole.layers, whole.width, whole.units
     depths = dict.fromkeys(max(round(share * layers), 1) for share in _DEPTHS)
+    if last:
+        depths = dict.fromkeys([*(depth for depth in depths if depth > last), last])
     down = [Shape(depth, width, units // 2) for depth in depths]
     up = [Shape(layers, width, units // 2), Shape(layers, width, units * 3 // 4)]
     return down, [shape for shape in up if shape not in down]
