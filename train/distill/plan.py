@@ -84,7 +84,8 @@ def make_plan(teaching: Teaching, choices: Choices) -> Plan:
     down, up = ([s for s in some if s.work < work] for some in ladder(whole, teaching.layers))
     if not down:
         raise InputError(
-            f"no student of {base.name} would be smaller than {teacher.name}; name a smaller --base, or fewer --layers"
+            f"no student of {base.name} would be smaller than {teacher.name}; "
+            "name a smaller --base, or fewer --layers"
         )
     one_logit = len(heads.label_names(teacher.config)) == 1
     as_it_is = same and architecture == own and (own == "siamese" or one_logit)
