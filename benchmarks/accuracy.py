@@ -74,7 +74,7 @@ TABLES = {
         "qqp-8": (_QQP._replace(teacher="qqp"), "--layers 8"),
         "ernie-student": (_FROM_ERNIE, ""),
         "ernie-3": (_FROM_ERNIE, "--layers 3"),
-        "edge": (_LCQMC._replace(teacher="lcqmc", languages="zh,en"), "--layers 3"),
+        "lcqmc-student+trimmed": (_LCQMC._replace(teacher="lcqmc", languages="zh,en"), ""),
     },
     "bq": {
         "bq": (_BQ, ""),

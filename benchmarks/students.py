@@ -24,7 +24,7 @@ _PACED_BY = {
         "default": "default",
         "lcqmc": "lcqmc",
         "lcqmc-student": "lcqmc",
-        "edge": "default",
+        "lcqmc-student+trimmed": "default",
         "ernie-tenth": "ernie-tenth",
         "ernie-student": "ernie-tenth",
         "ernie-3": "ernie-tenth",
@@ -52,7 +52,7 @@ def _race(name: str, folders: dict[str, Path], options: argparse.Namespace) -> l
             ours("qmkit", folders[model], manifest.kind),
             peer(_PEER, options.work, built, manifest.kind),
         )
-        for contestant in both:
+        for contestant in both[: 1 if "+" in model else 2]:  # A peer cannot trim a vocabulary.
             entries.append((model, contestant.name, contestant))
             contestant.name += f" {model}"
             tune(contestant, dev)
@@ -67,6 +67,7 @@ def _race(name: str, folders: dict[str, Path], options: argparse.Namespace) -> l
         own, calibration = replies[contestant.name], manifests[model].calibration
         raw = [reply["raw"][: len(chunk)] for reply, chunk in zip(own, rounds, strict=True)]
         scores = calibration.apply(np.concatenate(raw), pairs)
+        # A pair that a trimmed model leaves unscored counts as answered with no.
         accuracy = 100 * np.mean(((scores >= calibration.threshold) == labels)[fair])
         speed = len(pairs) / sum(reply["seconds"][0] for reply in own)
         cells = [
@@ -107,7 +108,7 @@ def main() -> None:
     options.work.mkdir(parents=True, exist_ok=True)
     runs = [model for models in _PACED_BY.values() for model in models if model != "default"]
     folders = {"default": Matcher.load("default").folder} | {r: build(r, options) for r in runs}
-    build_peers(options.data, options.work, "sentence", *runs)
+    build_peers(options.data, options.work, "sentence", *(run for run in runs if "+" not in run))
     found = {name: [each.point for each in _race(name, folders, options)] for name in _PACED_BY}
     draw({"LCQMC": found["lcqmc"], "Quora Question Pairs": found["qqp"]}, options.chart)
 

@@ -10,13 +10,12 @@ from collections.abc import Iterable, Sequence
 from importlib.metadata import distribution
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from qmkit.export.tokens import JsonTokens, PieceTokens, Token
 from qmkit.text.arrays import Integers
-from qmkit.text.foreign import WORD_LISTS, WordLists
+from qmkit.text.foreign import write_word_lists
 from qmkit.text.language import HAN, LanguageCode
 from qmkit.text.rules import TextRules
 from qmkit.text.tokenizer import Tokenizer
@@ -51,8 +50,7 @@ def trim(
     kept |= stored.special | _by_script(stored.tokens, languages, rules)
     rows = sorted(kept)
     new = {old: number for number, old in enumerate(rows)}
-    lists = _word_lists(english, stored.tokens, kept) if english else WordLists()
-    (folder / WORD_LISTS).write_bytes(msgspec.json.encode(lists, order="sorted"))
+    write_word_lists(folder, *(_word_lists(english, stored.tokens, kept) if english else ([], [])))
     stored.write(new)
     _log.info(f"kept {len(rows):,} of the {len(stored.tokens):,} tokens")
     marks = {
@@ -79,8 +77,8 @@ def _by_script(
     return kept.union(latin[:_COMMONEST_LATIN])  # Vocabularies list their commonest first.
 
 
-def _word_lists(lexicon: list[str], tokens: list[Token], kept: set[int]) -> WordLists:
-    """Take for foreign the words that lost their token, and other languages' stop words."""
+def _word_lists(lexicon: list[str], tokens: list[Token], kept: set[int]) -> list[list[str]]:
+    """Return English words, and foreign ones: other languages' stop words, and lost tokens."""
     from stopwordsiso import langs, stopwords
 
     counts = _word_list("en-spelling.txt")
@@ -89,7 +87,7 @@ def _word_lists(lexicon: list[str], tokens: list[Token], kept: set[int]) -> Word
     english = {word.lower() for word in lexicon} - stops
     lost = {text.lower() for at, (text, starts) in enumerate(tokens) if starts and at not in kept}
     lists = english, (lost | stops) - english
-    return WordLists(*(frozenset(w for w in own if w.isascii() and w.isalpha()) for own in lists))
+    return [[word for word in own if word.isascii() and word.isalpha()] for own in lists]
 
 
 def _word_list(name: str) -> dict[str, str]:

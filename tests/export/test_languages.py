@@ -88,7 +88,8 @@ def test_one_language_of_a_wordpiece_cross_encoder(language, read):
     pairs = [("怎么退款", "vip如何退款"), ("how do i pay", "what is the fee")]
     expected = np.where(read, Matcher.load("whole").score(pairs), np.nan)
     assert Matcher.load("trimmed").score(pairs) == pytest.approx(expected, nan_ok=True)
-    assert size("whole") - (size("trimmed") - Path("trimmed/word_lists.json").stat().st_size) > 7e4
+    whole, less = (Path(name, "weights.bin").stat().st_size for name in ("whole", "trimmed"))
+    assert whole - less > 7e4
 
 
 def test_a_unigram_tokenizer_json_is_trimmed_too(default):
