@@ -37,6 +37,6 @@ def draw(panels: dict[str, list[Point]], path: Path) -> None:
         axes.set_xlim(min(speeds) / 1.2, max(speeds) * 2)
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
-        axes.legend(loc="lower right")
+        axes.legend(loc="center right")
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "qmkit"}):
         figure.savefig(path, metadata={"Date": None, "Creator": None})

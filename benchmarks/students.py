@@ -110,6 +110,8 @@ def main() -> None:
     folders = {"default": Matcher.load("default").folder} | {r: build(r, options) for r in runs}
     build_peers(options.data, options.work, "sentence", *(run for run in runs if "+" not in run))
     found = {name: [each.point for each in _race(name, folders, options)] for name in _PACED_BY}
+    # A trimmed model would lie on top of the whole one.
+    found["lcqmc"] = [point for point in found["lcqmc"] if "+" not in point.model]
     draw({"LCQMC": found["lcqmc"], "Quora Question Pairs": found["qqp"]}, options.chart)
 
 
