@@ -5,7 +5,6 @@ single character stays, so nothing that was known becomes the unknown token.
 """
 
 import logging
-import re
 from collections.abc import Iterable, Sequence
 from importlib.metadata import distribution
 from pathlib import Path
@@ -16,11 +15,10 @@ from msgspec.structs import replace
 from qmkit.export.tokens import JsonTokens, PieceTokens, Token
 from qmkit.text.arrays import Integers
 from qmkit.text.foreign import write_word_lists
-from qmkit.text.language import HAN, LanguageCode
+from qmkit.text.language import LanguageCode, count_words
 from qmkit.text.rules import TextRules
 from qmkit.text.tokenizer import Tokenizer
 
-_CHINESE = re.compile(f"[{HAN}]")
 _COMMONEST_LATIN = 5000
 """These spell out the names and codes that turn up in any language."""
 _RARE_IN_ENGLISH = 100
@@ -43,14 +41,18 @@ def trim(
     rules = tokenizer.rules
     path = folder / rules.tokenizer
     stored = JsonTokens(path) if path.suffix == ".json" else PieceTokens(path)
-    english = [*_word_list("en-lexicon.txt"), *_word_list("en-spelling.txt")] * ("en" in languages)
+    english, counts = [], {}
+    if "en" in languages:
+        counts = _word_list("en-spelling.txt")
+        english = [*_word_list("en-lexicon.txt"), *counts]
     spellings = {form for word in english for form in (word, word.lower(), word.capitalize())}
     needed = set(map(rules.normalizer.apply, [*texts, *spellings]))
     kept = {number for text in needed for number in tokenizer.split(text)}
     kept |= stored.special | _by_script(stored.tokens, languages, rules)
     rows = sorted(kept)
     new = {old: number for number, old in enumerate(rows)}
-    write_word_lists(folder, *(_word_lists(english, stored.tokens, kept) if english else ([], [])))
+    lists = _word_lists(english, counts, stored.tokens, kept) if english else [[], []]
+    write_word_lists(folder, *lists)
     stored.write(new)
     _log.info(f"kept {len(rows):,} of the {len(stored.tokens):,} tokens")
     marks = {
@@ -72,16 +74,17 @@ def _by_script(
             kept.add(number)
         elif text.isascii() and normalizer.apply(text) == text:
             latin.append(number)
-        elif "zh" in languages and _CHINESE.search(text) and normalizer.apply(text) == text:
+        elif "zh" in languages and count_words(text)[0] and normalizer.apply(text) == text:
             kept.add(number)
     return kept.union(latin[:_COMMONEST_LATIN])  # Vocabularies list their commonest first.
 
 
-def _word_lists(lexicon: list[str], tokens: list[Token], kept: set[int]) -> list[list[str]]:
+def _word_lists(
+    lexicon: list[str], counts: dict[str, str], tokens: list[Token], kept: set[int]
+) -> list[list[str]]:
     """Return English words, and foreign ones: other languages' stop words, and lost tokens."""
     from stopwordsiso import langs, stopwords
 
-    counts = _word_list("en-spelling.txt")
     common = {word for word, count in counts.items() if int(count) > _RARE_IN_ENGLISH}
     stops = stopwords(langs() - {"en"}) - common - {"s", "t", "m", "d", "re", "ve", "ll"}  # I'm
     english = {word.lower() for word in lexicon} - stops

@@ -39,8 +39,8 @@ class Workspace:
         target: The checkpoint to write.
         folder: Holds the state, the lock and scratch files.
         state: The file that ``--resume`` reads.
-        steps: Holds a distillation's finished steps, and the state of the present one.
         resume: Whether to read it. If not, it stays until the new run first saves over it.
+        steps: Holds a distillation's finished steps, and the state of the present one.
     """
 
     def __init__(self, target: Path, *, resume: bool, force: bool) -> None:

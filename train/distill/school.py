@@ -94,8 +94,11 @@ class School:
         guide, whole, up = plan.base, shape_of(plan.base.config), plan.up
         if plan.needs_guide:
             first = self._student(plan.base, whole)
-            tried += [first] * (whole.work < shape_of(plan.teacher.config).work)
-            guide, up = first.checkpoint, up * (first.loss <= self._allowance)
+            guide = first.checkpoint
+            if whole.work < shape_of(plan.teacher.config).work:
+                tried.append(first)
+            if first.loss > self._allowance:
+                up = []  # They would be cut from a guide that is already too poor.
             if guide.kind == "sentence":
                 self._guidance = self._ask(str(guide.root), "guide")
         parent = guide

@@ -46,7 +46,8 @@ def shrink(encoder: Encoder, shape: Shape, sample: Sequence[Tokens]) -> None:
             sums = [_feed_forward(layer, own) for own in attended(layer, old)]
             old = list(map(layer.output.LayerNorm, sums))
         new = attended(layer, new)
-        _refit(layer, flat(new), flat(sums) - flat(new), shape.units)
+        inputs = flat(new)
+        _refit(layer, inputs, flat(sums) - inputs, shape.units)
         new = [layer.output.LayerNorm(_feed_forward(layer, own)) for own in new]
         kept.append(layer)
     stack.layer = nn.ModuleList(kept)
