@@ -28,6 +28,11 @@ core = Extension(
     # A fused multiply-add rounds differently, and could change which variable is labelled next.
     extra_compile_args=["-O3", "-ffp-contract=off"],
 )
+words = Extension(
+    "qmkit.search._kernel",
+    ["runtime/search/_kernel.pyx"],
+    extra_compile_args=core.extra_compile_args,
+)
 headers = {
     "include_dirs": [f"{_LIBQM}/include", f"{_LIBQM}/src"],
     "depends": _files(f"{_LIBQM}/*/*.h", f"{_LIBQM}/src/*.map"),
@@ -68,5 +73,5 @@ class Build(build_ext):
 
 
 on_linux = sys.platform == "linux"
-modules = cythonize([core, *[bridge] * on_linux], build_dir="build/cython", quiet=True)
+modules = cythonize([core, words, *[bridge] * on_linux], build_dir="build/cython", quiet=True)
 setup(ext_modules=[*modules, *[library] * on_linux], cmdclass={"build_ext": Build})

@@ -3,16 +3,15 @@
 import hashlib
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
 
 import numpy as np
 
 from qmkit.errors import InputError
 from qmkit.export.examples import Examples
 from qmkit.scoring.scorer import Pair
-from qmkit.text.rules import Normalizer
+from qmkit.text.rules import FOLDING
 
-NORMALIZER = Normalizer(lowercase=True, plain_punctuation=True, fold=True)
+NORMALIZER = FOLDING
 """That of every model we train."""
 
 MIN_PAIRS = 30
@@ -76,22 +75,6 @@ def count_shared_questions(train: Examples, held_out: Examples) -> int:
     """Count the held-out pairs that have a question in common with a training pair."""
     known = {text for pair in train.pairs for text in key_of(pair)}
     return sum(not known.isdisjoint(key_of(pair)) for pair in held_out.pairs)
-
-
-def components(links: Iterable[Iterable[str]]) -> dict[str, str]:
-    """Map each text to one representative of all the texts that it is linked to, however far."""
-    parents: dict[str, str] = {}
-
-    def root(text: str) -> str:
-        while (parent := parents.setdefault(text, text)) != text:
-            parents[text] = text = parents[parent]
-        return text
-
-    for first, *others in links:
-        top = root(first)
-        for other in others:
-            parents[root(other)] = top
-    return {text: root(text) for text in list(parents)}
 
 
 def digest(*contents: object) -> str:

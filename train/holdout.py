@@ -6,7 +6,8 @@ from collections import defaultdict
 import numpy as np
 
 from qmkit.export.examples import Examples
-from qmkit.train.data import components, key_of
+from qmkit.linking import components
+from qmkit.train.data import key_of
 
 _USUAL_SHARE, _LARGEST_SHARE = 0.1, 0.2
 _FEW_PAIRS, _ENOUGH_PAIRS, _ENOUGH_OF_RARER = 200, 5_000, 100

@@ -8,8 +8,9 @@ import numpy as np
 from qmkit.errors import InputError
 from qmkit.export.examples import Examples
 from qmkit.export.weights import Floats
+from qmkit.linking import components
 from qmkit.text.arrays import Integers
-from qmkit.train.data import MIN_OF_EACH, NORMALIZER, components
+from qmkit.train.data import MIN_OF_EACH, NORMALIZER
 from qmkit.train.holdout import share_to_hold
 from qmkit.train.near_misses import NearMisses
 

@@ -6,20 +6,24 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from qmkit.atomic import whole_file
+from qmkit.commands import faq as faqs
 from qmkit.commands import gml, shell
-from qmkit.commands.model import open_model
+from qmkit.commands.model import announce, load_model, open_model
 from qmkit.commands.shell import log
 from qmkit.errors import InputError
+from qmkit.evaluation import search
 from qmkit.evaluation.report import render
 from qmkit.evaluation.results import as_json, as_table, judge
 from qmkit.evaluation.sample import collect
+from qmkit.files.asked import open_questions
 from qmkit.files.pairs import open_pairs
 from qmkit.gml.options import GmlOptions
 
 
-@shell.grouped(request=gml.Request, options=gml.tuning)
+@shell.grouped(request=gml.Request, options=gml.tuning, reading=faqs.Reading)
 def evaluate(
     pairs: shell.PairsArgument,
     model: shell.ModelOption = None,
@@ -43,6 +47,14 @@ def evaluate(
     device: shell.DeviceOption = "auto",
     threads: shell.ThreadsOption = None,
     *,
+    faq: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="F",
+            help="Search this FAQ: PAIRS holds queries and their entries, and --top-k is 3.",
+        ),
+    ] = None,
+    reading: faqs.Reading,
     request: gml.Request,
     options: GmlOptions,
 ) -> None:
@@ -54,7 +66,27 @@ def evaluate(
     outputs = {None, report}
     for output in outputs:
         shell.refuse_overwrite(output, pairs)
-    request.check(options, pairs, *outputs)
+    reading.require(faq)
+    # The one --top-k serves both GML and search.
+    request.check(replace(options, top_k=None) if faq else options, pairs, *outputs)
+    if faq:
+        if report or precision or request.gml or request.evidence or str(faq) == str(pairs):
+            raise InputError("--faq takes a file of its own, and no --report, --precision or GML")
+        from qmkit.search.index import TOP_K  # Pairs need not wait for faiss.
+
+        shell.refuse_overwrite(None, faq)
+        source = reading.read(faq)
+        with open_questions(pairs, columns, encoding, sheet) as queries:
+            log.info("queries: %s", queries.describe())
+            labelled, column = faqs.labelled_queries(queries, source.faq)
+        matcher = load_model(model, device, threads, outputs)
+        index = reading.build(source, matcher, threshold=threshold)
+        announce(model, matcher, index.threshold, f" {index.fitted}")
+        figures = index.evaluate(labelled, column=column, top_k=options.top_k or TOP_K)
+        for note in search.notes(figures):
+            log.info("%s", note)
+        print(json.dumps(figures) if in_json else search.as_table(figures), flush=True)
+        return
     with (
         open_pairs(pairs, columns=columns, encoding=encoding, sheet=sheet) as file,
         whole_file(report) if report else nullcontext() as page,
@@ -77,10 +109,10 @@ def evaluate(
         text = json.dumps(as_json(results), allow_nan=False) if in_json else as_table(results)
         print(text, flush=True)
         if page:
-            source = "standard input" if str(pairs) == "-" else pairs.name
+            title = "standard input" if str(pairs) == "-" else pairs.name
             name = f"{shell.choose_model(model)} ({matcher.manifest.source.name})"
             name += " with GML" if matcher.refiner else ""
-            page.write(render(results, source=source, model=name).encode())
+            page.write(render(results, source=title, model=name).encode())
     if report:
         log.info("wrote %s", report)
 

@@ -1,6 +1,5 @@
 """The options of gradual machine learning, which three commands share."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
@@ -104,4 +103,4 @@ class Request(NamedTuple):
 
 def _own_flags(message: str) -> str:
     message = message.replace(", or leave labels out with --columns A,B", "")
-    return re.sub(r"--(?=(columns|encoding|sheet)\b)", "--evidence-", message)
+    return shell.own_flags("evidence", message)

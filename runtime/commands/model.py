@@ -26,17 +26,29 @@ def open_model(
         InputError: One of ``outputs``, where None is standard output, is a file of the model.
     """
     labelled = request.read()
-    name = shell.choose_model(named)
-    matcher = Matcher.load(name, device=device, threads=threads, mapped=True)
-    for output in outputs:
-        shell.refuse_overwrite(output, *matcher.folder.rglob("*"))
+    matcher = load_model(named, device, threads, outputs)
     if request.gml or labelled:
         size, title = len(labelled or ()), "Reading evidence"
         with shell.progress_bar(size, results_on_screen=not labelled, title=title) as advance:
             refiner = matcher.use_gml(labelled, options, advance)
         log.info("%s", gml.describe(refiner.evidence.summary))
     threshold = matcher.threshold if threshold is None else threshold
-    source = matcher.manifest.source.name
-    log.info("model: %s (%s), threshold %s", name, source, threshold_text(threshold))
-    log.info("device: %s", matcher.device_note)
+    announce(named, matcher, threshold)
     return matcher, threshold
+
+
+def load_model(
+    named: str | None, device: str, threads: int | None, outputs: Iterable[Path | None]
+) -> Matcher:
+    """Return the model in use, refusing ``outputs`` that are its files."""
+    matcher = Matcher.load(shell.choose_model(named), device=device, threads=threads, mapped=True)
+    for output in outputs:
+        shell.refuse_overwrite(output, *matcher.folder.rglob("*"))
+    return matcher
+
+
+def announce(named: str | None, matcher: Matcher, threshold: float, reason: str = "") -> None:
+    """Name the model, the threshold and the device on standard error."""
+    name, source = shell.choose_model(named), matcher.manifest.source.name
+    log.info("model: %s (%s), threshold %s%s", name, source, threshold_text(threshold), reason)
+    log.info("device: %s", matcher.device_note)

@@ -2,7 +2,7 @@
 
 import math
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,29 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+
+
+Figures = dict[str, Estimate | None]
+
+
+def as_plain(figures: Figures) -> dict[str, Any]:
+    """Return each figure's value, and all their intervals, for JSON."""
+    return {
+        **{name: figure and figure.value for name, figure in figures.items()},
+        "intervals": {
+            name: figure and [figure.low, figure.high] for name, figure in figures.items()
+        },
+    }
+
+
+def as_lines(figures: Figures, titles: dict[str, str]) -> list[str]:
+    """Return the figures as an aligned table."""
+    width = max(map(len, titles.values())) + 2
+    lines = [f"{'':{width}}value   95% interval"]
+    for name, figure in figures.items():
+        numbers = "{:.4f}  {:.4f} to {:.4f}".format(*figure) if figure else "undefined"
+        lines.append(f"{titles[name]:{width}}{numbers}")
+    return lines
 
 
 def share(part: int, whole: int) -> Estimate | None:

@@ -3,12 +3,17 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from qmkit.evaluation.estimates import Estimate, area_under_roc, at_threshold
+from qmkit.evaluation.estimates import (
+    Estimate,
+    Figures,
+    area_under_roc,
+    as_lines,
+    as_plain,
+    at_threshold,
+)
 from qmkit.evaluation.sample import Sample
 from qmkit.scoring.metrics import Confusion
 from qmkit.scoring.threshold import UnreachablePrecisionError, fit_threshold, threshold_text
-
-Figures = dict[str, Estimate | None]
 
 TITLES = {
     "accuracy": "accuracy",
@@ -103,7 +108,7 @@ def as_json(results: Results) -> dict[str, Any]:
     confusion, target = results.outcome.confusion, results.target
     summary = {
         "pairs": confusion.pairs,
-        **_plain(results.figures),
+        **as_plain(results.figures),
         "threshold": results.outcome.threshold,
         "matches": confusion.matches,
         "false_matches": confusion.false_matches,
@@ -116,20 +121,11 @@ def as_json(results: Results) -> dict[str, Any]:
             "wanted": target.wanted,
             "reached": reached is not None,
             "threshold": reached and reached.threshold,
-            **_plain(reached.figures if reached else dict.fromkeys(results.outcome.figures)),
+            **as_plain(reached.figures if reached else dict.fromkeys(results.outcome.figures)),
             "recall_cost": target.recall_cost,
             "best_precision": target.best_precision,
         }
     return summary
-
-
-def _plain(figures: Figures) -> dict[str, Any]:
-    return {
-        **{name: figure and figure.value for name, figure in figures.items()},
-        "intervals": {
-            name: figure and [figure.low, figure.high] for name, figure in figures.items()
-        },
-    }
 
 
 def as_table(results: Results) -> str:
@@ -139,16 +135,12 @@ def as_table(results: Results) -> str:
         f"pairs      {confusion.pairs:,} ({confusion.matches:,} labelled as matches)",
         f"threshold  {threshold_text(results.outcome.threshold)}",
         "",
-        *_lines(results.figures),
+        *as_lines(results.figures, TITLES),
     ]
     if target:
-        lines += ["", target.verdict, *(_lines(target.outcome.figures) if target.outcome else [])]
+        lines += [
+            "",
+            target.verdict,
+            *(as_lines(target.outcome.figures, TITLES) if target.outcome else []),
+        ]
     return "\n".join(lines)
-
-
-def _lines(figures: Figures) -> list[str]:
-    lines = [f"{'':11}value   95% interval"]
-    for name, figure in figures.items():
-        numbers = "{:.4f}  {:.4f} to {:.4f}".format(*figure) if figure else "undefined"
-        lines.append(f"{TITLES[name]:11}{numbers}")
-    return lines

@@ -47,7 +47,7 @@ def find_labelled(table: Table, wanted: Sequence[str], groups: bool) -> Columns 
     if wanted:
         if len(wanted) != 3 or any(name.startswith(KEY_MARK) for name in wanted):
             return None
-        third = survey.roles[look_up(wanted[2], _titles(table, survey))]
+        third = survey.roles[look_up(wanted[2], survey.all_titles(table.keys or table.header))]
         if third is Role.LABEL or not (groups or third in (*_MATCHES, Role.NEGATIVE)):
             return choose_columns(table.header, table.sample, wanted)
         return None
@@ -111,11 +111,6 @@ def no_groups(
     )
 
 
-def _titles(table: Table, survey: Survey) -> list[str]:
-    header = list(table.keys or table.header)
-    return header + survey.titles[len(header) :]
-
-
 def _says_match(survey: Survey, columns: list[int]) -> bool:
     """Tell whether the names are those of one question and of what does or does not match it."""
     roles = [survey.roles[at] for at in columns]
@@ -126,7 +121,10 @@ def _says_match(survey: Survey, columns: list[int]) -> bool:
 
 
 def _asked(table: Table, survey: Survey, wanted: Sequence[str]) -> Layout:
-    chosen = [look_up(name.removeprefix(KEY_MARK), _titles(table, survey)) for name in wanted]
+    chosen = [
+        look_up(name.removeprefix(KEY_MARK), survey.all_titles(table.keys or table.header))
+        for name in wanted
+    ]
     marked = [at for at, name in zip(chosen, wanted, strict=True) if name.startswith(KEY_MARK)]
     keys = marked or [at for at in chosen if _cannot_be_wordings(survey, at)]
     negatives = [at for at in chosen if survey.roles[at] is Role.NEGATIVE]

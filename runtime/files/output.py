@@ -1,4 +1,4 @@
-"""Writing rows with their results, as TSV, CSV, JSON Lines or xlsx."""
+"""Writing rows with their results, as TSV, CSV, JSON Lines, xlsx or Parquet."""
 
 import csv
 import gzip
@@ -17,6 +17,7 @@ from typing import Any, BinaryIO, cast
 
 from qmkit.atomic import whole_file
 from qmkit.errors import InputError, QmError
+from qmkit.files import parquet
 from qmkit.files.rows import ABSENT, as_text, is_number
 
 Rows = Iterable[Sequence[Any]]
@@ -35,6 +36,10 @@ class Format(StrEnum):
     CSV = "csv"
     JSONL = "jsonl"
     XLSX = "xlsx"
+    PARQUET = "parquet"
+
+
+BINARY = {Format.XLSX: "a workbook", Format.PARQUET: "Parquet"}
 
 
 class Score(float):
@@ -56,6 +61,8 @@ def format_of(path: Path | None) -> Format:
 
 def check_fits(kind: Format, rows: int, longest_cell: int) -> None:
     """Refuse, before any work is done, a table that the format would cut."""
+    if kind is Format.PARQUET:
+        parquet.import_pyarrow()
     if kind is Format.XLSX and (rows > _SHEET_ROWS or longest_cell > _SHEET_CELL):
         raise InputError(
             f"a sheet holds {_SHEET_ROWS:,} rows and {_SHEET_CELL:,} characters in a cell, "
@@ -88,8 +95,13 @@ def open_output(path: Path | None) -> Iterator[BinaryIO]:
         stream.flush()
 
 
-def write_table(stream: BinaryIO, kind: Format, header: Sequence[str], rows: Rows) -> None:
-    """Write the rows as they come."""
+def write_table(
+    stream: BinaryIO, kind: Format, header: Sequence[str], rows: Rows, types: Sequence[Any] = ()
+) -> None:
+    """Write the rows as they come. ``types`` are for Parquet, which needs them ahead."""
+    if kind is Format.PARQUET:
+        parquet.write_rows(stream, header, types, rows)
+        return
     if kind is Format.XLSX:
         _write_sheet(stream, chain([header], rows))
         return

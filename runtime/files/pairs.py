@@ -17,6 +17,7 @@ from qmkit.files.rows import (
     filled_width,
     is_number,
     longest_cell,
+    padded,
 )
 from qmkit.files.table import Table, open_table, split_columns
 
@@ -34,6 +35,7 @@ class PairFile:
 
     Attributes:
         names: The column names, made up if the file has none.
+        types: Their Arrow types, where the file has any.
         columns: Which of them are the questions and the label.
         longest_cell: The length of the longest cell.
         notes: What a person should know about how the file was read.
@@ -44,7 +46,10 @@ class PairFile:
         self.columns = columns
         self.notes = table.notes
         self._survey()
-        self.names = list(table.keys or self._name_columns(table.header))
+        first, second, label, _ = self.columns
+        roles = {first: "text_a", second: "text_b"} | ({} if label is None else {label: "label"})
+        self.names = table.name_columns(self._used, roles)
+        self.types = list(map(table.types.get, self.names))
 
     def _survey(self) -> None:
         """Read to the end, so that a bad line stops the job before any work or output."""
@@ -64,14 +69,6 @@ class PairFile:
             self.notes.append(f"a column of 0 and 1 has {text.strip()} on line {row.line}")
             self.columns = self.columns._replace(label=None, label_is_guess=False)
 
-    def _name_columns(self, header: list[str]) -> list[str]:
-        roles = {self.columns.first: "text_a", self.columns.second: "text_b"}
-        if self.columns.label is not None:
-            roles[self.columns.label] = "label"
-        # Unnamed columns at the end that are blank throughout are only trailing separators.
-        width = max(self._used, filled_width(header), max(roles) + 1)
-        return header[:width] or [roles.get(p, f"column_{p + 1}") for p in range(width)]
-
     def describe(self) -> str:
         """Say in one line how the file was read."""
         first, second, label, _ = self.columns
@@ -84,13 +81,11 @@ class PairFile:
 
     def __iter__(self) -> Iterator[PairRow]:
         width = len(self.names)
-        for row in self._table:
-            cells = row.cells[:width] + [ABSENT] * (width - len(row.cells))
-            yield PairRow(cells, *self._interpret(row))
+        return (PairRow(padded(row, width), *self._interpret(row)) for row in self._table)
 
     def _interpret(self, row: Row) -> tuple[tuple[str, str], int | None]:
         self._table.check_width(row)
-        pair = _question(row, self.columns.first), _question(row, self.columns.second)
+        pair = read_question(row, self.columns.first), read_question(row, self.columns.second)
         text = cell_text(row, self.columns.label)
         label = parse_label(text)
         if label is None and text.strip():
@@ -102,10 +97,11 @@ class PairFile:
         return pair, label
 
 
-def _question(row: Row, position: int) -> str:
+def read_question(row: Row, position: int) -> str:
+    """Return a cell that must be one text."""
     cell = row.cells[position] if position < len(row.cells) else ABSENT
     if cell is ABSENT or isinstance(cell, list | dict):
-        raise LineError(row.line, "a question is missing or is not text; give each record both")
+        raise LineError(row.line, "a question is missing or is not text; give each record its own")
     return unquote_again(as_text(cell))
 
 

@@ -35,7 +35,7 @@ def read_records(text: TextIO, names: dict[str, None], *, lists: bool = False) -
         if not isinstance(record, dict | list) or keyed not in (None, isinstance(record, dict)):
             raise LineError(line, "records must be all JSON objects or all JSON arrays")
         keyed = isinstance(record, dict)
-        _check(line, record, 1)
+        check_value(line, record)
         if isinstance(record, dict):
             names.update(dict.fromkeys(record))
             record = [record.get(name, ABSENT) for name in names]
@@ -81,14 +81,15 @@ def _unwrap(value: dict[str, Any]) -> list[Any]:
     return [value]
 
 
-def _check(line: int, value: Any, depth: int) -> None:
+def check_value(line: int, value: Any, depth: int = 1) -> None:
+    """Refuse invalid text, and nesting past the limit."""
     if isinstance(value, str):
         check_decoded(line, value)
     elif isinstance(value, dict | list):
         if depth > MAX_JSON_DEPTH:
             raise _too_deep(line)
         for member in (*value, *value.values()) if isinstance(value, dict) else value:
-            _check(line, member, depth + 1)
+            check_value(line, member, depth + 1)
 
 
 def _too_deep(line: int) -> LineError:

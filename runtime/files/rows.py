@@ -51,7 +51,7 @@ def as_text(cell: Any) -> str:
     if cell is None or cell is ABSENT:
         return ""
     if isinstance(cell, int | float | list | dict):
-        return json.dumps(cell, ensure_ascii=False)
+        return json.dumps(cell, ensure_ascii=False, default=str)
     return str(cell)
 
 
@@ -66,6 +66,11 @@ def filled_width(cells: list[Any]) -> int:
     while width and not as_text(cells[width - 1]).strip():
         width -= 1
     return width
+
+
+def padded(row: Row, width: int) -> list[Any]:
+    """Return a cell for each of so many columns."""
+    return row.cells[:width] + [ABSENT] * (width - len(row.cells))
 
 
 def cell_text(row: Row, position: int | None) -> str:

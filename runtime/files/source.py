@@ -34,7 +34,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
                 sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
             )
         except OSError as error:
-            raise InputError(f"{error.strerror}; name a file of question pairs") from error
+            raise InputError(f"{error.strerror}; name a file of questions") from error
         if not stream.seekable() or stream.tell():
             spool = stack.enter_context(tempfile.SpooledTemporaryFile(1 << 23))
             shutil.copyfileobj(stream, spool)

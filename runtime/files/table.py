@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, Any, TypeVar
 
 from qmkit.errors import InputError
-from qmkit.files import names, source, workbook
+from qmkit.files import names, parquet, source, workbook
 from qmkit.files.columns import NoPairsError, count_title_rows, find_header, usual_width
 from qmkit.files.delimited import LIST, is_list, read_delimited, sniff
 from qmkit.files.records import looks_like_json, read_records
@@ -34,6 +34,7 @@ class Table:
     Attributes:
         header: The column names; empty if the file has none.
         keys: The keys of JSON objects. Reading past the sample may add more.
+        types: The Arrow type of each column, in a Parquet file.
         sample: The first rows, as text.
         notes: What a person should know about how the file was read.
     """
@@ -49,6 +50,7 @@ class Table:
         """Take a function that yields the rows and, for JSON, the keys it gathers meanwhile."""
         self._read = read
         self.keys = keys
+        self.types: dict[str, Any] = {}
         self.notes: list[str] = []
         rows = []
         for row in islice(read(), SAMPLE_ROWS):
@@ -78,6 +80,13 @@ class Table:
 
     def __iter__(self) -> Iterator[Row]:
         return islice(self._read(), self._skip, None)
+
+    def name_columns(self, used: int, roles: dict[int, str]) -> list[str]:
+        """Return the names of the columns, made up from ``roles`` if the file has none."""
+        # Unnamed columns at the end that are blank throughout are only trailing separators.
+        width = max(used, filled_width(self.header), max(roles) + 1)
+        header = list(self.keys) or self.header[:width]
+        return header + [roles.get(at, f"column_{at + 1}") for at in range(len(header), width)]
 
     def check_width(self, row: Row) -> None:
         """Refuse a row with too few or too many cells."""
@@ -128,6 +137,8 @@ def open_table(
             stream = stack.enter_context(source.open_bytes(path))
             if source.starts_with(stream, *workbook.SIGNATURES):
                 result = _from_workbook(stream, sheet, make, interpret)
+            elif source.starts_with(stream, parquet.SIGNATURE):
+                result = _from_parquet(stream, make, interpret)
             else:
                 encoding = encoding or source.detect_encoding(stream)
                 result = _from_text(stream, encoding, is_name, lists, make, interpret)
@@ -169,6 +180,13 @@ def _from_text(
     return result
 
 
+def _from_parquet(stream: IO[bytes], make: _MakeTable, interpret: Callable[[Table], T]) -> T:
+    types = parquet.read_types(stream)
+    table = make(partial(parquet.read_rows, stream), dict.fromkeys(types))
+    table.types = types
+    return interpret(table)
+
+
 def _from_workbook(
     stream: IO[bytes], name: str | None, make: _MakeTable, interpret: Callable[[Table], T]
 ) -> T:
@@ -187,7 +205,7 @@ def _from_workbook(
             found[sheet.name] = error
     if len(found) != 1:
         listed = list(found) or [sheet.name for sheet in sheets]
-        raise InputError(f"cannot tell which of the sheets {listed} has the pairs; use --sheet")
+        raise InputError(f"cannot tell which of the sheets {listed} is meant; use --sheet")
     [result] = found.values()
     if isinstance(result, InputError):
         raise result

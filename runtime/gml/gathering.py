@@ -15,13 +15,13 @@ from qmkit.gml.evidence import Cases, Evidence, Summary
 from qmkit.gml.factors import Layout
 from qmkit.gml.labelled import Labelled
 from qmkit.gml.lengths import length_steps
-from qmkit.gml.nearest import Vectors
 from qmkit.gml.options import Settings
 from qmkit.gml.panel import Panel
 from qmkit.gml.space import Space
 from qmkit.model.fitting import MIN_OF_EACH_LABEL, ReversedLabelsError, fit_curve, has_enough
 from qmkit.model.manifest import FORMAT
 from qmkit.scoring.batches import pair_windows
+from qmkit.scoring.nearest import Vectors
 from qmkit.scoring.scorer import Pair
 from qmkit.text.language import LANGUAGES, language_of
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qmkit.gml.nearest import cluster
 from qmkit.gml.wording import Words, digest
+from qmkit.scoring.nearest import cluster
 
 Floats = NDArray[np.float64]
 WordPair = tuple[Words, Words]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qmkit.gml.nearest import Vectors, nearest, nearest_others
+from qmkit.scoring.nearest import Vectors, nearest, nearest_others
 
 Positions = NDArray[np.int64]
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qmkit.gml.nearest import Vectors
 from qmkit.gml.space import pair_vectors
 from qmkit.model.seen import Seen
+from qmkit.scoring.nearest import Vectors
 from qmkit.scoring.scorer import Model, Pair, Scored
 
 

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from qmkit.gml import keywords, links, wording
 from qmkit.gml.evidence import Evidence, Weights
 from qmkit.gml.factors import CHAINS, Floats
-from qmkit.gml.nearest import Vectors
 from qmkit.gml.options import Settings
 from qmkit.gml.panel import Panel, Reading
 from qmkit.gml_native import UNKNOWN, Graph, Parameters, Schedule, infer, unary_log_odds
 from qmkit.model.calibration import sigmoid
+from qmkit.scoring.nearest import Vectors
 from qmkit.scoring.scorer import Pair, Scored
 from qmkit.text.language import LANGUAGES, language_of
 

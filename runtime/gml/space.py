@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from qmkit.gml.nearest import Projection, Vectors, unit
+from qmkit.scoring.nearest import Projection, Vectors, unit
 
 _DIMENSIONS = 128
 _PENALTIES = 1, 3, 10, 30, 100, 300

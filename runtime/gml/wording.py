@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from qmkit.scoring.scorer import Pair
 from qmkit.text.language import HAN
-from qmkit.text.rules import Normalizer
+from qmkit.text.rules import FOLDING, bare
 
-_NORMALIZER = Normalizer(lowercase=True, plain_punctuation=True, fold=True)
 _RUN = re.compile(rf"([{HAN}]+)|[^\W_{HAN}]+")
 _LONGEST = 1000
 """Words are taken from this many characters, which is more than any model reads."""
@@ -28,7 +27,7 @@ class Words(NamedTuple):
 
 def fold(pair: Pair) -> Pair:
     """Return a pair in lower case, plain forms and simplified characters."""
-    return _NORMALIZER.apply(pair[0]), _NORMALIZER.apply(pair[1])
+    return FOLDING.apply(pair[0]), FOLDING.apply(pair[1])
 
 
 def digest(text: str) -> int:
@@ -37,9 +36,8 @@ def digest(text: str) -> int:
 
 
 def question_hashes(folded: Iterable[Pair]) -> NDArray[np.int64]:
-    """Return each pair's two hashes, the lower first. Spacing and a final mark do not count."""
-    bare = (["".join(text.split()) for text in pair] for pair in folded)
-    hashes = [sorted(digest(text.rstrip("?.。") or text) for text in pair) for pair in bare]
+    """Return each pair's two hashes, the lower first."""
+    hashes = [sorted(digest(bare(text)) for text in pair) for pair in folded]
     return np.array(hashes, np.int64).reshape(-1, 2)
 
 

@@ -31,7 +31,7 @@ _UNUSED_INSTALLED = re.compile(
     r"\.\./.*|(.*/)?(__pycache__|tests)/.*|.*/direct_url\.json"
     r"|onnxruntime/capi/libonnxruntime\.so.*|jieba/(lac_small|analyse)/.*"
 )
-_UNUSED_OWN = "commands", "evaluation", "export", "train", "src", "include", "lib"
+_UNUSED_OWN = "commands", "evaluation", "export", "serve", "train", "src", "include", "lib"
 _GLIBC = re.compile(r"(ld-linux.*|lib(c|m|mvec|dl|rt|util|pthread|resolv))\.so.*")
 
 

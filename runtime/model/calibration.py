@@ -49,13 +49,24 @@ class Calibration(Struct, frozen=True):
         _, wanted, number = (self.aim or "").partition("a precision of ")
         return float(number) if wanted else None
 
+    def log_odds(self, raw: NDArray[np.float32], chinese: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """Return the log-odds of pairs with these cosines or logits, some of them Chinese."""
+        if self.chinese == self.other:
+            return self.other.log_odds(raw)
+        return np.where(chinese, self.chinese.log_odds(raw), self.other.log_odds(raw))
+
+    def of_pairs(
+        self, raw: NDArray[np.float32], pairs: Sequence[tuple[str, str]]
+    ) -> NDArray[np.float64]:
+        """Return the same, given the pairs."""
+        chinese = self.chinese != self.other and [language_of(p) == "chinese" for p in pairs]
+        return self.log_odds(raw, np.array(chinese, np.bool_))
+
     def apply(
         self, raw: NDArray[np.float32], pairs: Sequence[tuple[str, str]]
     ) -> NDArray[np.float32]:
         """Return the probabilities of pairs with these cosines or logits."""
-        chinese = self.chinese != self.other and [language_of(p) == "chinese" for p in pairs]
-        log_odds = np.where(chinese, self.chinese.log_odds(raw), self.other.log_odds(raw))
-        return sigmoid(log_odds).astype(np.float32)
+        return sigmoid(self.of_pairs(raw, pairs)).astype(np.float32)
 
 
 UNCALIBRATED = Calibration(Curve(1.0, 0.0), Curve(1.0, 0.0), 0.5, "the model's own probabilities")

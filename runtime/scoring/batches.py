@@ -11,14 +11,16 @@ _WINDOW_ITEMS = 2048
 _WINDOW_CHARACTERS = 2_000_000
 
 
-def in_windows(items: Iterable[T], characters: Callable[[T], int]) -> Iterator[list[T]]:
+def in_windows(
+    items: Iterable[T], characters: Callable[[T], int], most: int = _WINDOW_ITEMS
+) -> Iterator[list[T]]:
     """Yield the items in order, a bounded number and size at a time."""
     window: list[T] = []
-    size = 0
+    size, most = 0, min(most, _WINDOW_ITEMS)
     for item in items:
         window.append(item)
         size += characters(item)
-        if len(window) == _WINDOW_ITEMS or size >= _WINDOW_CHARACTERS:
+        if len(window) == most or size >= _WINDOW_CHARACTERS:
             yield window
             window, size = [], 0
     if window:

@@ -57,8 +57,13 @@ class Encoder:
             beside._pools if beside else {os.getpid(): ThreadPoolExecutor(self.threads, "qmkit")}
         )
 
-    def encode(self, windows: Iterable[list[Item]], width: int | None = None) -> Iterator[Encoded]:
-        """Yield each window's outputs, cut to ``width``. The next is tokenized while one runs."""
+    def encode(
+        self, windows: Iterable[list[Item]], width: int | None = None, *, repeats: bool = True
+    ) -> Iterator[Encoded]:
+        """Yield each window's outputs, cut to ``width``. The next is tokenized while one runs.
+
+        Unless there may be ``repeats``, outputs are not kept for later windows.
+        """
         before = job = None
         with closing(Memo()) as memo:
             try:
@@ -69,7 +74,8 @@ class Encoder:
                     if before:
                         done = _finish(before, width)
                         job.known.update((item, done[item]) for item in job.borrowed)
-                        memo.add([(item, *done[item]) for item in before.fresh])
+                        if repeats:
+                            memo.add([(item, *done[item]) for item in before.fresh])
                         before = None
                         yield done
                 if job:

@@ -101,6 +101,12 @@ class Matcher(Model):
         self.threshold = self.refiner.threshold
         return self.refiner
 
+    def without_gml(self) -> "Matcher":
+        """Return a twin whose scores are the model's own."""
+        twin = copy(self)
+        twin.refiner, twin.threshold = None, self.manifest.calibration.threshold
+        return twin
+
     def stream(
         self, windows: Iterable[Sequence[Pair]], *, explain: bool = False
     ) -> Iterator[Scored]:

@@ -2,9 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +49,16 @@ class Scored(NamedTuple):
     """With GML, which pairs are in the evidence."""
     shares: NDArray[np.float32] | None = None
     """With GML, a column for each factor if an explanation was asked for."""
+
+
+class Embedded(NamedTuple):
+    """A sentence encoder's results for one window of questions."""
+
+    texts: Sequence[str]
+    vectors: NDArray[np.float32]
+    """A unit vector for each question, empty or not."""
+    foreign: NDArray[np.bool_]
+    cut: int
 
 
 def network_inputs(kind: Kind, pair: Pair) -> Sequence[Item]:
@@ -110,6 +121,36 @@ class Scorer:
             for window, pairs, foreign in waiting.popleft():
                 raw, vectors, cut = self._compare(pairs, encoded)
                 yield Scored(self._calibration.apply(raw, window), raw, cut, foreign), vectors
+
+    def embed(self, windows: Iterable[Sequence[str]], *, repeats: bool) -> Iterator[Embedded]:
+        """Encode one list of checked questions after another, with a sentence encoder."""
+        tokenizer = self._encoder.tokenizer
+        waiting: deque[tuple[Sequence[str], list[str]]] = deque()
+
+        def inputs() -> Iterator[list[Item]]:
+            for window in windows:
+                waiting.append((window, list(map(tokenizer.rules.normalizer.apply, window))))
+                yield list(waiting[-1][1])
+
+        for encoded in self._encoder.encode(inputs(), repeats=repeats):
+            window, texts = waiting.popleft()
+            vectors, cut = zip(*map(encoded.__getitem__, texts), strict=True)
+            foreign = np.array([tokenizer.is_foreign((text,)) for text in texts])
+            yield Embedded(window, np.array(vectors), foreign, sum(cut))
+
+    def keeping_ends(self) -> Self:
+        """Return a twin that cuts the start off a long text, rather than its end."""
+        twin = copy(self)
+        twin._encoder = copy(self._encoder)
+        twin._encoder.tokenizer = copy(self._encoder.tokenizer)
+        twin._encoder.tokenizer.keeps_end = True
+        return twin
+
+    def is_cut(self, pair: Pair) -> bool:
+        """Tell whether a pair is longer than the model reads."""
+        tokenizer = self._encoder.tokenizer
+        items = network_inputs(self._kind, tokenizer.rules.prepare(pair))
+        return any(tokenizer.encode(item).cut for item in items)
 
     def is_foreign(self, pair: Pair) -> bool:
         """Tell whether a pair is outside the languages that the vocabulary was trimmed to."""
@@ -191,13 +232,17 @@ def checked_pair(name: str, pair: Sequence[str]) -> Pair:
     """Return two strings of valid text, or refuse them by ``name``."""
     if isinstance(pair, str) or not isinstance(pair, Sequence | np.ndarray) or len(pair) != 2:
         raise InputError(f"{name} is not two questions; pass a list of (a, b) tuples")
-    for text in pair:
-        if not isinstance(text, str):
-            raise InputError(f"{name} holds {type(text).__name__}; questions must be str")
-        if len(text) > MAX_CELL:
-            raise InputError(f"{name} is over the limit of {MAX_CELL:,} characters")
-        try:
-            text.encode()
-        except UnicodeEncodeError as error:
-            raise InputError(f"{name} holds a lone surrogate; decode it anew") from error
-    return pair[0], pair[1]
+    return checked_text(name, pair[0]), checked_text(name, pair[1])
+
+
+def checked_text(name: str, text: str) -> str:
+    """Return a string of valid text, or refuse it by ``name``."""
+    if not isinstance(text, str):
+        raise InputError(f"{name} holds {type(text).__name__}; questions must be str")
+    if len(text) > MAX_CELL:
+        raise InputError(f"{name} is over the limit of {MAX_CELL:,} characters")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"{name} holds a lone surrogate; decode it anew") from error
+    return text

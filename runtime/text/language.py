@@ -18,12 +18,14 @@ def count_words(text: str) -> tuple[int, int]:
     return len(_CHARACTER.findall(text)), len(_WORD.findall(text))
 
 
+def is_chinese(text: str) -> bool:
+    """Tell whether a text has at least one Chinese character for each other word."""
+    if text.isascii():
+        return False
+    chinese, other = count_words(text)
+    return chinese >= max(other, 1)
+
+
 def language_of(pair: tuple[str, str]) -> Language:
-    """Call a pair Chinese if each text has at least one Chinese character per other word."""
-    for text in pair:
-        if text.isascii():
-            return "other"
-        chinese, other = count_words(text)
-        if chinese < max(other, 1):
-            return "other"
-    return "chinese"
+    """Call a pair Chinese if both of its texts are."""
+    return "chinese" if is_chinese(pair[0]) and is_chinese(pair[1]) else "other"

@@ -39,6 +39,16 @@ class Normalizer(Struct, frozen=True):
         return text.lower() if self.lowercase else text
 
 
+FOLDING = Normalizer(lowercase=True, plain_punctuation=True, fold=True)
+"""Lower case, plain forms and simplified characters."""
+
+
+def bare(folded: str) -> str:
+    """Return what two spellings of one question share: spacing and a final mark do not count."""
+    text = "".join(folded.split())
+    return text.rstrip("?.。") or text
+
+
 @cache
 def _simplifier() -> Callable[[str], str]:
     from opencc import OpenCC

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from qmkit.text.foreign import ForeignText
 from qmkit.text.rules import TextRules
 from qmkit.text.tagger import DICTIONARY, Tagger
 
+T = TypeVar("T")
 Splitter = Callable[[str], list[int]]
 
 _XLMR_UNKNOWN = 3
@@ -46,6 +47,9 @@ def _load_splitter(path: Path) -> Splitter:
 class Tokenizer:
     """Applies a model's template and length to its tokenizer's ids."""
 
+    keeps_end = False
+    """A long text loses its start, not its end."""
+
     def __init__(self, folder: Path, rules: TextRules) -> None:
         self.rules = rules
         self.split = _load_splitter(folder / rules.tokenizer)
@@ -56,8 +60,8 @@ class Tokenizer:
         template = rules.template
         self._room = rules.max_length - template.size + template.apart * len(template.middle)
 
-    def is_foreign(self, prepared: tuple[str, str]) -> bool:
-        """Tell whether a pair has two questions, and one is outside the vocabulary's languages."""
+    def is_foreign(self, prepared: tuple[str, ...]) -> bool:
+        """Tell whether no question is empty, and one is outside the vocabulary's languages."""
         if not (self._foreign and all(prepared)):
             return False
         prefix = len(self.rules.normalizer.prefix)
@@ -72,12 +76,12 @@ class Tokenizer:
             first, middle, second = self.split(item[0]), template.middle, self.split(item[1])
         size = len(first) + len(second)
         if template.apart:
-            first, second = first[: self._room], second[: self._room]
+            first, second = self._cut(first, self._room), self._cut(second, self._room)
         elif size > self._room:
             # The longer text gives way first, and takes the odd token if both must.
             short = min(len(first), len(second), self._room // 2)
             keep = self._room - short if len(first) > len(second) else short
-            first, second = first[:keep], second[: self._room - keep]
+            first, second = self._cut(first, keep), self._cut(second, self._room - keep)
         return Tokens(
             template.start + first + middle + second + template.end,
             len(template.start) + len(first) + template.first_segment_extra,
@@ -85,7 +89,12 @@ class Tokenizer:
             tuple(map(self._tag, item)) if self._tagger and not isinstance(item, str) else (),
         )
 
+    def _cut(self, items: list[T], size: int) -> list[T]:
+        return items[max(len(items) - size, 0) :] if self.keeps_end else items[:size]
+
     def _tag(self, text: str) -> list[int]:
         assert self._tagger
-        tags = self._tagger.tag(text, self._room)
+        tags = self._cut(
+            self._tagger.tag(text, len(text) if self.keeps_end else self._room), self._room
+        )
         return [self._tag_ids.get(tag, 1) for tag in tags] or [1]

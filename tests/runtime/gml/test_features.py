@@ -12,8 +12,8 @@ from gml_pairs import parted, ruled_pairs
 from qmkit.gml import keywords, links, space, wording
 from qmkit.gml.chains import Chains
 from qmkit.gml.keywords import Vocabulary
-from qmkit.gml.nearest import nearest_others, unit
 from qmkit.gml_native import UNKNOWN
+from qmkit.scoring.nearest import nearest_others, unit
 
 ALL_PAIRS = list(combinations(range(7), 2))
 small_graphs = st.dictionaries(st.sampled_from(ALL_PAIRS), st.booleans(), min_size=1, max_size=14)

@@ -4,6 +4,7 @@ It runs on the calling thread. Its own pool would follow the host's cores rather
 and hang after a fork.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,6 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Vectors = NDArray[np.float32]
+
+_EXACT = 5_000
+_PROBED = 20
 
 
 @contextmanager
@@ -59,6 +63,36 @@ def cluster(vectors: Vectors, count: int) -> NDArray[np.int64]:
     with _on_this_thread():
         means.train(points)
     return nearest(points, means.centroids, 1)[1][:, 0]
+
+
+class VectorIndex:
+    """Finds the nearest of many unit vectors: exactly if they are few, and else nearly.
+
+    Many are divided into cells by k-means, and compared in four bits for each two dimensions.
+    That is several times as fast as a graph, both to build and to search in batches.
+    """
+
+    def __init__(self, vectors: Vectors) -> None:
+        self._vectors, (size, width) = vectors, vectors.shape
+        self._cells = math.isqrt(size)
+        self._index: faiss.Index | None = None
+        if size > _EXACT:
+            codes = "SQ8" if width % 2 else f"PQ{width // 2}x4fs"
+            self._index = index = faiss.index_factory(width, f"IVF{self._cells},{codes}")
+            index.cp.niter = 8
+            sample = np.random.default_rng(0).permutation(size)[: 48 * self._cells]
+            with _on_this_thread():
+                index.train(vectors[sample])
+                index.add(vectors)
+
+    def find(self, queries: Vectors, count: int) -> NDArray[np.int64]:
+        """Return the positions of each query's nearest. Where they run out, there is -1."""
+        if self._index is None or 4 * count > len(self._vectors):
+            return nearest(queries, self._vectors, count)[1]
+        probed = faiss.SearchParametersIVF(nprobe=_PROBED + 4 * count // self._cells)
+        with _on_this_thread():
+            positions: NDArray[np.int64] = self._index.search(queries, count, params=probed)[1]
+        return positions
 
 
 class Projection:

@@ -1,0 +1,1 @@
+"""Searching a FAQ, and grouping duplicates."""

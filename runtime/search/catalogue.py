@@ -1,0 +1,145 @@
+"""Finding, among many questions, those that are most like others. Search and dedup share it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qmkit.model.calibration import sigmoid
+from qmkit.scoring.nearest import VectorIndex, Vectors
+from qmkit.search._kernel import cosines
+from qmkit.search.keywords import KeywordIndex, Positions, Terms, terms_of
+from qmkit.search.models import Models
+from qmkit.text.language import is_chinese
+from qmkit.text.rules import FOLDING, bare
+
+LogOdds = NDArray[np.float64]
+
+SURE = 40.0
+"""The log-odds of two spellings of one question. Their score is 1."""
+_WEIGHT, _USUAL_OVERLAP = 5.0, 0.45
+"""Shared keywords add their weight times (overlap - usual) to the model's log-odds."""
+_BY_VECTOR, _BY_KEYWORD = 32, 12
+_CHUNK, _CHUNK_CANDIDATES = 256, 1 << 18
+
+
+class Questions(NamedTuple):
+    """Questions in the forms in which they are compared."""
+
+    texts: Sequence[str]
+    vectors: Vectors
+    terms: Terms
+    spellings: NDArray[np.int64]
+    """Equal for two spellings of one question, and 0 for an empty one."""
+    chinese: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, texts: Sequence[str], vectors: Vectors) -> "Questions":
+        """Work out the other forms."""
+        folded = list(map(FOLDING.apply, texts))
+        spellings = np.array([hash(bare(text)) for text in folded], np.int64)
+        chinese = np.array(list(map(is_chinese, texts)), np.bool_)
+        return cls(texts, vectors, terms_of(folded), spellings, chinese)
+
+
+class Ranked(NamedTuple):
+    """A row of a catalogue's questions for each query, best first. -1 and -inf fill it up."""
+
+    positions: Positions
+    log_odds: LogOdds
+
+    def first(self, count: int) -> "Ranked":
+        """Return a copy of the best few of each row."""
+        return Ranked(self.positions[:, :count].copy(), self.log_odds[:, :count].copy())
+
+    def scores(self) -> NDArray[np.float64]:
+        """Return the scores as they are written, so that one which looks like a match is one."""
+        return sigmoid(self.log_odds).round(6)
+
+
+def ranked(positions: Positions, log_odds: LogOdds) -> Ranked:
+    """Sort each row. Equals keep their order."""
+    order = np.arange(len(positions))[:, None], np.argsort(-log_odds, axis=1, kind="stable")
+    return Ranked(np.where(log_odds > -np.inf, positions, -1)[order], log_odds[order])
+
+
+class Catalogue:
+    """Questions, indexed by vector and by keyword. Methods take the queries at ``which``.
+
+    Attributes:
+        models: What compares them.
+        own: The questions.
+    """
+
+    def __init__(self, models: Models, texts: Sequence[str], vectors: Vectors) -> None:
+        self.models = models
+        with ThreadPoolExecutor(1) as beside:
+            building = beside.submit(VectorIndex, vectors)
+            if models.matcher.threads == 1:
+                building.result()
+            self.own = Questions.of(texts, vectors)
+            self._keywords = KeywordIndex(self.own.terms)
+            self._vectors = building.result()
+        # A query in a language that is not here can share no words, so that says nothing.
+        self._usual = _USUAL_OVERLAP * np.isin([False, True], self.own.chinese)
+
+    def retrieve(self, queries: Questions, which: Positions, count: int) -> Ranked:
+        """Return at least ``count`` questions for each query, as far as they can be found."""
+        count = min(max(count, _BY_VECTOR), len(self.own.texts))
+
+        def find(some: Positions) -> Ranked:
+            near = self._vectors.find(queries.vectors[some], count)
+            shared = self._keywords.find(queries.terms, some, count * _BY_KEYWORD // _BY_VECTOR + 1)
+            positions = np.sort(np.concatenate([near, shared], axis=1))
+            positions[:, 1:][positions[:, 1:] == positions[:, :-1]] = -1
+            return ranked(positions, self.estimate(queries, some, positions))
+
+        size = max(min(_CHUNK, _CHUNK_CANDIDATES // count), 1)
+        if len(which) <= size:
+            return find(which)
+        chunks = [which[start : start + size] for start in range(0, len(which), size)]
+        return Ranked(*map(np.concatenate, zip(*self._map(find, chunks), strict=True)))
+
+    def estimate(self, queries: Questions, which: Positions, among: Positions) -> LogOdds:
+        """Return log-odds from vectors and keywords, for each query and those in its row."""
+        raw = np.zeros(among.shape, np.float32)
+        cosines(queries.vectors, which, self.own.vectors, among, raw)
+        chinese = queries.chinese[which, None] & self.own.chinese[among]
+        by_model = self.models.retriever.manifest.calibration.log_odds(raw, chinese)
+        return self._with_keywords(by_model, queries, which, among)
+
+    def judge(self, queries: Questions, which: Positions, among: Positions) -> LogOdds:
+        """Return the log-odds that count, in which a cross-encoder has its say."""
+        estimate = self.estimate(queries, which, among)
+        if not self.models.reranks:
+            return estimate
+        rows, columns = np.nonzero(np.abs(estimate) < SURE)
+        pairs = [
+            (queries.texts[query], self.own.texts[position])
+            for query, position in zip(which[rows], among[rows, columns], strict=True)
+        ]
+        matcher, by_model = self.models.matcher, np.zeros(among.shape)
+        found = matcher.manifest.calibration.of_pairs(matcher.score(pairs, raw=True), pairs)
+        by_model[rows, columns] = np.nan_to_num(found, nan=-np.inf)  # Outside its languages.
+        return self._with_keywords(by_model, queries, which, among)
+
+    def _with_keywords(
+        self, by_model: LogOdds, queries: Questions, which: Positions, among: Positions
+    ) -> LogOdds:
+        overlap = self._keywords.overlaps(queries.terms, which, among)
+        usual = self._usual[queries.chinese[which, None].view(np.uint8)]
+        log_odds: LogOdds = np.minimum(by_model + _WEIGHT * (overlap - usual), SURE - 1)
+        log_odds[queries.spellings[which, None] == self.own.spellings[among]] = SURE
+        log_odds[among < 0] = -np.inf
+        return log_odds
+
+    def _map(
+        self, find: Callable[[Positions], Ranked], chunks: Iterable[Positions]
+    ) -> list[Ranked]:
+        threads = self.models.matcher.threads
+        if threads == 1:
+            return list(map(find, chunks))
+        with ThreadPoolExecutor(threads, "qmkit") as pool:
+            return list(pool.map(find, chunks))

@@ -1,0 +1,122 @@
+"""``deduplicate``: grouping the questions that mean the same."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qmkit.model.calibration import sigmoid
+from qmkit.scoring.matcher import Matcher
+from qmkit.scoring.scorer import checked_text
+from qmkit.search.catalogue import Catalogue
+from qmkit.search.grouping import Link, group
+from qmkit.search.models import Models, Progress, no_progress
+from qmkit.search.threshold import given
+from qmkit.text.rules import FOLDING, bare
+
+_NEIGHBOURS = {False: 10, True: 5}
+"""Links from each question, without a cross-encoder and with one."""
+_WORTH_READING = -4.0
+"""A cross-encoder is not asked about a pair whose first estimate has lower log-odds."""
+_STRICTER = 5
+"""The odds of the default threshold over those for pairs: a near neighbour is often only near."""
+_AT_ONCE = 4096
+
+
+class Groups(NamedTuple):
+    """Each array has an entry for each question."""
+
+    group: NDArray[np.int64]
+    """From 1, in the order in which the groups first appear."""
+    representative: NDArray[np.int64]
+    """The position of the question that stands for its group."""
+    threshold: float
+    cut: int
+    """How many distinct questions were cut to the model's length."""
+    foreign: int
+    """How many are outside its languages, and so were grouped only with their copies."""
+
+
+def deduplicate(
+    matcher: Matcher,
+    questions: Iterable[str],
+    *,
+    retriever: Matcher | None = None,
+    threshold: float | None = None,
+    progress: Progress = no_progress,
+) -> Groups:
+    """Group the questions that mean the same. An empty one is a group of its own.
+
+    Args:
+        matcher: The model that scores pairs.
+        questions: The texts.
+        retriever: As for ``Index.build``.
+        threshold: The lowest average score between two groups that join.
+        progress: For a command's progress bars.
+
+    Raises:
+        InputError: A question is not valid text.
+    """
+    if isinstance(questions, str):
+        questions = [questions]
+    texts = [checked_text(f"questions[{at}]", text) for at, text in enumerate(questions)]
+    models = Models(matcher, retriever)
+    if threshold is None:
+        pair = models.matcher.threshold
+        threshold = round(_STRICTER * pair / (_STRICTER * pair + 1 - pair), 6)
+    threshold = given(threshold).value
+    first: dict[str | int, int] = {}
+    copy_of = [first.setdefault(bare(FOLDING.apply(t)) or at, at) for at, t in enumerate(texts)]
+    distinct = np.array([at for key, at in first.items() if isinstance(key, str)], np.int64)
+    chosen, cut, foreign = np.arange(len(texts)), 0, 0
+    if len(distinct):
+        encoded = models.encode([texts[at] for at in distinct], progress, rounded=False)
+        cut, foreign = encoded.cut, int(encoded.foreign.sum())
+        distinct, vectors = distinct[~encoded.foreign], encoded.vectors
+        if len(distinct) > 1:
+            own = [texts[at] for at in distinct]
+            catalogue = Catalogue(models, own, vectors[~encoded.foreign] if foreign else vectors)
+            copies = np.bincount(copy_of)[distinct]
+            chosen[distinct] = distinct[_representatives(catalogue, copies, threshold, progress)]
+    representative = chosen[copy_of]
+    numbers: dict[int, int] = {}
+    groups = [numbers.setdefault(at, len(numbers) + 1) for at in representative.tolist()]
+    return Groups(np.array(groups, np.int64), representative, threshold, cut, foreign)
+
+
+def _representatives(
+    catalogue: Catalogue, copies: NDArray[np.int64], threshold: float, progress: Progress
+) -> NDArray[np.int64]:
+    """Return for each question the one in its group that the most rows match best."""
+
+    def judge(pairs: list[Link]) -> NDArray[np.float64]:
+        first, second = np.array(pairs, np.int64).T.copy()
+        return sigmoid(catalogue.judge(catalogue.own, first, second[:, None])[:, 0])
+
+    size, reranks = len(copies), catalogue.models.reranks
+    links: dict[Link, float] = {}
+    with progress(size, "Comparing") as advance:
+        for start in range(0, size, _AT_ONCE):
+            which = np.arange(start, min(start + _AT_ONCE, size))
+            found = catalogue.retrieve(catalogue.own, which, 0)
+            positions, log_odds = found.first(_NEIGHBOURS[reranks] + 1)
+            likely = log_odds > _WORTH_READING if reranks else sigmoid(log_odds) >= threshold
+            rows, columns = np.nonzero(likely & (positions >= 0) & (positions != which[:, None]))
+            ends = np.sort([which[rows], positions[rows, columns]], axis=0).tolist()
+            if fresh := [
+                link for link in dict.fromkeys(zip(*ends, strict=True)) if link not in links
+            ]:
+                links.update(zip(fresh, judge(fresh).tolist(), strict=True))
+            advance(len(which))
+    groups, owner = group(size, links, judge, threshold), np.arange(size)
+    for members in groups:
+        owner[members] = members[0]
+    support = copies.astype(np.float64)
+    for (a, b), score in links.items():
+        if owner[a] == owner[b]:
+            support[a] += score * copies[b]
+            support[b] += score * copies[a]
+    for members in groups:
+        owner[members] = max(members, key=support.__getitem__)
+    return owner

@@ -1,0 +1,72 @@
+"""What a new index may take over from an earlier one."""
+
+from pathlib import Path
+
+import numpy as np
+
+from qmkit.errors import ModelError
+from qmkit.files.faq import Faq
+from qmkit.scoring.nearest import Vectors
+from qmkit.search.models import Models, Progress
+from qmkit.search.stored import Saved, Stored
+from qmkit.search.threshold import Threshold
+
+
+def check_models(models: Models, stored: Stored, path: Path) -> None:
+    """Refuse to open an index with any models but its own."""
+    both = zip(models.identities(), (stored.matcher, stored.retriever), strict=True)
+    for role, (own, earlier) in zip(("model", "retriever"), both, strict=True):
+        if not own.succeeds(earlier):
+            raise ModelError(
+                f"the index {path} was made with another {role} ({earlier.name}); use that one, "
+                f"or encode it anew with qm-search {path} --index {path} -m MODEL"
+            )
+
+
+def vectors_for(
+    models: Models, faq: Faq, earlier: Saved | None, notes: list[str], progress: Progress
+) -> Vectors:
+    """Return a vector for each wording, encoding only those that the earlier index lacks."""
+    known: dict[str, int] = {}
+    parts = []
+    if earlier and earlier.stored.retriever.network != models.identities()[1].network:
+        notes.append("the earlier index is of another model")
+    elif earlier and earlier.stored.faq.wordings == faq.wordings:
+        notes.append(f"encoded 0 wordings, and reused {len(set(faq.wordings)):,}")
+        return earlier.vectors
+    elif earlier:
+        known = {text: at for at, text in enumerate(earlier.stored.faq.wordings)}
+        parts.append(earlier.vectors)
+    distinct = dict.fromkeys(faq.wordings)
+    fresh = [text for text in distinct if text not in known]
+    notes.append(f"encoded {len(fresh):,} wordings, and reused {len(distinct) - len(fresh):,}")
+    if fresh:
+        encoded = models.encode(fresh, progress)
+        known.update((text, at) for at, text in enumerate(fresh, sum(map(len, parts))))
+        parts.append(encoded.vectors)
+        if encoded.cut:
+            notes.append(f"{encoded.cut:,} of those were cut to the model's length")
+        if foreign := encoded.foreign.sum():
+            notes.append(f"{foreign:,} of those are outside the model's languages")
+    vectors = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    return (
+        vectors
+        if fresh == faq.wordings and len(parts) == 1
+        else vectors[[*map(known.__getitem__, faq.wordings)]]
+    )
+
+
+def threshold_for(
+    models: Models, faq: Faq, stored: Stored, false_answers: float, notes: list[str]
+) -> Threshold | None:
+    """Return the earlier threshold if it still holds. One of the user's own outlasts edits."""
+    earlier = stored.threshold
+    both = zip(models.identities(), (stored.matcher, stored.retriever), strict=True)
+    same_models = all(own.succeeds(old) and own.curves == old.curves for own, old in both)
+    holds = same_models and false_answers == earlier.false_answers
+    if earlier.source == "faq":
+        fields = "wordings", "owners", "answers"
+        holds = holds and all(getattr(faq, name) == getattr(stored.faq, name) for name in fields)
+    elif not holds:
+        notes.append(f"the earlier threshold, {earlier}, no longer applies")
+    return earlier if holds else None
