@@ -21,6 +21,7 @@ from qmkit.evaluation.sample import collect
 from qmkit.files.asked import open_questions
 from qmkit.files.pairs import open_pairs
 from qmkit.gml.options import GmlOptions
+from qmkit.search.limits import TOP_K
 
 
 @shell.grouped(request=gml.Request, options=gml.tuning, reading=faqs.Reading)
@@ -72,15 +73,13 @@ def evaluate(
     if faq:
         if report or precision or request.gml or request.evidence or str(faq) == str(pairs):
             raise InputError("--faq takes a file of its own, and no --report, --precision or GML")
-        from qmkit.search.index import TOP_K  # Pairs need not wait for faiss.
-
         shell.refuse_overwrite(None, faq)
         source = reading.read(faq)
         with open_questions(pairs, columns, encoding, sheet) as queries:
             log.info("queries: %s", queries.describe())
             labelled, column = faqs.labelled_queries(queries, source.faq)
         matcher = load_model(model, device, threads, outputs)
-        index = reading.build(source, matcher, threshold=threshold)
+        index = reading.build(source, reading.models(matcher), threshold=threshold)
         announce(model, matcher, index.threshold, f" {index.fitted}")
         figures = index.evaluate(labelled, column=column, top_k=options.top_k or TOP_K)
         for note in search.notes(figures):

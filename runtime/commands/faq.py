@@ -16,6 +16,7 @@ from qmkit.scoring.matcher import Matcher
 
 if TYPE_CHECKING:
     from qmkit.search.index import Index
+    from qmkit.search.models import Models
     from qmkit.search.opening import Source
 
 RetrieverOption = Annotated[
@@ -74,15 +75,16 @@ class Reading(NamedTuple):
         except InputError as error:
             raise InputError(shell.own_flags("faq", str(error))) from error
 
-    def build(self, source: "Source", matcher: Matcher, **options: Any) -> "Index":
-        """Return the index, and say how it came about."""
+    def models(self, matcher: Matcher) -> "Models":
+        """Return the matcher with its retriever."""
         from qmkit.search.models import Models
 
+        return Models(matcher, load_retriever(self.retriever, matcher))
+
+    def build(self, source: "Source", models: "Models", **options: Any) -> "Index":
+        """Return the index, and say how it came about."""
         index = source.build(
-            Models(matcher, load_retriever(self.retriever, matcher)),
-            false_answers=self.false_answers,
-            progress=shell.progress_bar,
-            **options,
+            models, false_answers=self.false_answers, progress=shell.progress_bar, **options
         )
         log.info("FAQ: %s", shell.own_flags("faq", "; ".join(index.notes)))
         return index

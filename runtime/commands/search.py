@@ -17,7 +17,8 @@ from qmkit.files import output as tables
 from qmkit.files.asked import open_questions
 from qmkit.files.rows import as_text
 from qmkit.scoring.scorer import checked_text
-from qmkit.search.index import MAX_TOP_K, TOP_K, Index
+from qmkit.search.index import Index
+from qmkit.search.limits import MAX_TOP_K, TOP_K
 from qmkit.search.opening import read_earlier
 from qmkit.search.threshold import FALSE_ANSWERS
 
@@ -94,7 +95,7 @@ def search(
         # A threshold that will not be used or saved is not fitted.
         unfitted = 1.0 if calibrate else None if saved else threshold
         index = reading.build(
-            source, matcher, earlier=earlier, anew=bool(saved), threshold=unfitted
+            source, reading.models(matcher), earlier=earlier, anew=bool(saved), threshold=unfitted
         )
         if calibrate:
             share = reading.false_answers or FALSE_ANSWERS

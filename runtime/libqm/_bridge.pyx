@@ -4,7 +4,9 @@
 from cpython.exc cimport PyErr_SetObject
 from cpython.pycapsule cimport PyCapsule_New
 from cpython.ref cimport Py_DECREF, Py_INCREF
-from libc.stdint cimport int32_t
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport malloc
 from libc.string cimport memcpy, strcpy
 
 import os
@@ -33,11 +35,24 @@ cdef extern from "bridge.h":
         float threshold, gml_threshold
         int32_t max_length, threads
         text name, kind, precision, device
+    ctypedef struct qm_index_options:
+        text columns
+        double threshold, false_answers
+    ctypedef struct qm_hit:
+        int64_t row
+        float score
+        int32_t match
+        text question, answer, id, entry
     struct bridge:
         qm_status (*load)(text, const qm_options *, void **, qm_info *, char *) noexcept nogil
         qm_status (*score)(
             void *, int, const text *, const text *, size_t, float *, char *
         ) noexcept nogil
+        qm_status (*load_index)(
+            void *, void *, text, const qm_index_options *, void **, char *
+        ) noexcept nogil
+        qm_status (*reload_index)(void *, text, char *) noexcept nogil
+        qm_status (*search)(void *, const text *, size_t, size_t, qm_hit **, char *) noexcept nogil
         void (*release)(void *) noexcept nogil
 
 cdef size_t MAX_BYTES = 4 * MAX_CELL
@@ -147,9 +162,77 @@ cdef qm_status score(
     return QM_OK
 
 
+cdef qm_status load_index(
+    void *model, void *retriever, text path, const qm_index_options *options, void **out,
+    char *error
+) noexcept with gil:
+    try:
+        handle = (<object>model).open_index(
+            os.fsdecode(path),
+            <object>retriever if retriever else None,
+            columns=options.columns.decode(errors="replace") if options.columns else None,
+            threshold=options.threshold or None,
+            false_answers=options.false_answers or None,
+        )
+    except BaseException as failure:
+        return report(failure, error)
+    Py_INCREF(handle)
+    out[0] = <void *>handle
+    return QM_OK
+
+
+cdef qm_status reload_index(void *handle, text path, char *error) noexcept with gil:
+    try:
+        (<object>handle).reload(os.fsdecode(path))
+    except BaseException as failure:
+        return report(failure, error)
+    return QM_OK
+
+
+cdef qm_hit *pack(list found, size_t top_k) except NULL:
+    """Return one block that holds top_k hits for each query, and then their strings."""
+    cdef size_t i, j, count = len(found) * top_k, size = 1
+    cdef list own
+    cdef bytes string
+    cdef text[4] strings
+    for own in found:
+        for hit in own:
+            for string in hit[3:]:
+                size += len(string) + 1
+    cdef qm_hit *hits = <qm_hit *>malloc(count * sizeof(qm_hit) + size)
+    if hits == NULL:
+        raise MemoryError
+    cdef char *room = <char *>(hits + count)
+    room[0] = 0
+    for i in range(count):
+        hits[i] = qm_hit(-1, NAN, 0, room, room, room, room)
+    room += 1
+    for i, own in enumerate(found):
+        for j, hit in enumerate(own):
+            for size, string in enumerate(hit[3:]):
+                strings[size] = <text>memcpy(room, <text>string, len(string) + 1)
+                room += len(string) + 1
+            hits[i * top_k + j] = qm_hit(
+                hit[0], hit[1], hit[2], strings[0], strings[1], strings[2], strings[3]
+            )
+    return hits
+
+
+cdef qm_status search(
+    void *handle, const text *queries, size_t count, size_t top_k, qm_hit **out, char *error
+) noexcept with gil:
+    cdef size_t i
+    try:
+        asked = [question("queries", i, queries[i]) for i in range(count)]
+        out[0] = pack((<object>handle).search(asked, top_k), top_k)
+    except BaseException as failure:
+        return report(failure, error)
+    return QM_OK
+
+
 cdef void release(void *handle) noexcept with gil:
     Py_DECREF(<object>handle)
 
 
-cdef bridge table = bridge(load, score, release)
+cdef bridge table = bridge(load, score, load_index, reload_index, search, release)
 capsule = PyCapsule_New(&table, BRIDGE_NAME, NULL)

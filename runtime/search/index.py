@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from qmkit.errors import InputError
 from qmkit.files.faq import Entries, Faq, faq_of, read_faq
 from qmkit.files.output import result_header
 from qmkit.scoring.batches import in_windows
@@ -18,12 +17,11 @@ from qmkit.search import reuse as reusing
 from qmkit.search import trials
 from qmkit.search.answers import Answers
 from qmkit.search.catalogue import Catalogue, Questions
+from qmkit.search.limits import TOP_K, check_top_k
 from qmkit.search.models import Models, Progress, no_progress
 from qmkit.search.stored import Saved, Stored, read_index, write_index
 from qmkit.search.threshold import FALSE_ANSWERS, Threshold, check_share, given
 
-MAX_TOP_K = 1000
-TOP_K = 3
 _HITS_AT_ONCE = 1 << 15
 
 
@@ -118,7 +116,7 @@ class Index:
             table, notes = faq_of(faq, columns)
         if reuse and reuse._models.reranks and matcher.manifest.kind == "cross":
             retriever = retriever or reuse._models.retriever
-        models, earlier = Models(matcher, retriever), reuse._saved() if reuse else None
+        models, earlier = Models(matcher, retriever), reuse.content() if reuse else None
         return cls(
             models, table, earlier, notes=notes, threshold=threshold, false_answers=false_answers
         )
@@ -139,9 +137,10 @@ class Index:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the index as one file, in place of an earlier index but of nothing else."""
-        write_index(Path(path).expanduser(), self._saved())
+        write_index(Path(path).expanduser(), self.content())
 
-    def _saved(self) -> Saved:
+    def content(self) -> Saved:
+        """Return what ``save`` writes, and what a later index may reuse."""
         stored = Stored(*self._models.identities(), self.fitted, self.faq)
         return Saved(stored, self._answers.catalogue.own.vectors)
 
@@ -218,9 +217,3 @@ class Index:
         check_share(false_answers)
         trial = trials.Trial(self._answers, self.faq, queries, column)
         return self.with_threshold(trial.fit(false_answers))
-
-
-def check_top_k(top_k: int) -> None:
-    """Refuse a number of hits that is out of range."""
-    if not (isinstance(top_k, int | np.integer) and 1 <= top_k <= MAX_TOP_K):
-        raise InputError(f"top_k must be from 1 to {MAX_TOP_K:,}, not {top_k}")

@@ -17,12 +17,13 @@ extern "C" {
 #endif
 
 typedef struct qm_model qm_model;
+typedef struct qm_index qm_index;
 
 /* After any status but QM_OK, qm_last_error names the cause. Later versions may add statuses. */
 typedef enum qm_status {
     QM_OK = 0,
-    QM_ERR_ARGUMENT = 1, /* NULL, a bad option or evidence file, or invalid or overlong text */
-    QM_ERR_MODEL = 2,    /* Missing, unreadable, damaged or too new, or with no evidence */
+    QM_ERR_ARGUMENT = 1, /* NULL, a bad option, evidence, FAQ or index, or invalid text */
+    QM_ERR_MODEL = 2,    /* Missing, damaged or too new; no evidence; not the index's own */
     QM_ERR_FORK = 3,     /* The handle, or the runtime, belongs to the process before a fork */
     QM_ERR_MEMORY = 4,
     QM_ERR_RUNTIME = 5 /* Anything else, such as an incomplete installation, or no CUDA */
@@ -60,6 +61,31 @@ typedef struct qm_info {
     const char *device;    /* "cpu" or "cuda" */
 } qm_info;
 
+/* Zero is the default of every field, so start from `= {0}`. */
+typedef struct qm_index_options {
+    /* The sentence encoder that finds a cross-encoder's candidates. NULL: the default model. */
+    const qm_model *retriever;
+    /* A FAQ's "QUESTION[,ANSWER[,VARIANT...]]". NULL: found by their names or content. */
+    const char *columns;
+    /* The lowest score of a match. 0: the saved one, or else fitted to the FAQ. */
+    double threshold;
+    /* The share of uncovered queries that a fitted threshold may answer. 0: as saved, or 0.05. */
+    double false_answers;
+    /* As in qm_options. */
+    uint64_t reserved[12];
+} qm_index_options;
+
+/* Where a query has no more hits, row is -1, score is NaN, match is 0 and the strings are "". */
+typedef struct qm_hit {
+    int64_t row; /* The entry's position in the FAQ, from 0 */
+    float score;
+    int32_t match;        /* 1 if the score reaches the index's threshold, else 0 */
+    const char *question; /* The wording that was found */
+    const char *answer;   /* "" if the FAQ has no such column, and the same for id */
+    const char *id;
+    const char *entry; /* All of the row's cells, as a JSON object */
+} qm_hit;
+
 /* Sets every option to its default; NULL is allowed. Borrows options. Thread-safe. */
 QM_API void qm_options_init(qm_options *options);
 
@@ -86,6 +112,30 @@ QM_API qm_status qm_model_info(const qm_model *model, const qm_info **out);
 
 /* Releases a model; NULL is allowed. No other thread may be using it. */
 QM_API void qm_model_free(qm_model *model);
+
+/* Opens a saved index, or reads and encodes a FAQ. Borrows its arguments; options may be NULL. The
+ * index keeps what it needs of the models, so they may be freed first. The caller owns *out,
+ * which is NULL on failure. Thread-safe. */
+QM_API qm_status qm_index_load(const qm_model *model, const char *path,
+                               const qm_index_options *options, qm_index **out);
+
+/* Replaces an index's content with another file's, under the same models and options, and encodes
+ * only new wordings. Borrows path. Thread-safe, also during searches: each sees the whole old
+ * content or the whole new. On failure the old stays. */
+QM_API qm_status qm_index_reload(qm_index *index, const char *path);
+
+/* Finds the top_k best answers, from 1 to 1,000, to each of n queries. Those of queries[i] are
+ * (*hits)[i * top_k] onwards, best first. An empty query has none. Borrows queries. The caller
+ * owns *hits and its strings, which outlast the index; it is NULL on failure. Threads may share
+ * one index, and run in parallel. */
+QM_API qm_status qm_search(const qm_index *index, const char *const *queries, size_t n,
+                           size_t top_k, qm_hit **hits);
+
+/* Releases what qm_search gave; NULL is allowed. Thread-safe. */
+QM_API void qm_hits_free(qm_hit *hits);
+
+/* Releases an index; NULL is allowed. No other thread may be using it. */
+QM_API void qm_index_free(qm_index *index);
 
 /* Why this thread's last call that returns a status failed; "" if it did not. The library owns
  * the text, which lasts until the thread's next such call. Thread-safe: each has its own. */

@@ -13,6 +13,11 @@ struct bridge {
                       char *error);
     qm_status (*score)(void *handle, int gml, const char *const *a, const char *const *b, size_t n,
                        float *scores, char *error);
+    qm_status (*load_index)(void *model, void *retriever, const char *path,
+                            const qm_index_options *options, void **handle, char *error);
+    qm_status (*reload_index)(void *handle, const char *path, char *error);
+    qm_status (*search)(void *handle, const char *const *queries, size_t n, size_t top_k,
+                        qm_hit **hits, char *error);
     void (*release)(void *handle);
 };
 

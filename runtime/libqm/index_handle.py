@@ -1,0 +1,57 @@
+"""What a ``qm_index`` stands for."""
+
+import threading
+from pathlib import Path
+
+import msgspec
+
+from qmkit.files.rows import as_text
+from qmkit.scoring.matcher import Matcher
+from qmkit.search.index import Hit, Index
+from qmkit.search.models import Models
+from qmkit.search.opening import read_source
+from qmkit.search.stored import Saved
+
+_Fields = tuple[int, float, bool, bytes, bytes, bytes, bytes]
+"""Those of a ``qm_hit``."""
+
+
+class IndexHandle:
+    """An index that can be replaced while other threads search it."""
+
+    def __init__(
+        self,
+        matcher: Matcher,
+        retriever: Matcher | None,
+        path: str,
+        *,
+        columns: str | None,
+        **options: float | None,
+    ) -> None:
+        self._models, self._columns, self._options = Models(matcher, retriever), columns, options
+        self._replacing = threading.Lock()
+        self._index = self._open(path, None)
+
+    def _open(self, path: str, earlier: Saved | None) -> Index:
+        source = read_source(Path(path).expanduser().absolute(), self._columns)
+        index = source.build(self._models, earlier=earlier, anew=False, **self._options)
+        index.search("如何退款")  # What loads on first use does so before the first request.
+        return index
+
+    def reload(self, path: str) -> None:
+        """Switch to another file's content once it is ready."""
+        with self._replacing:
+            self._index = self._open(path, self._index.content())
+
+    def search(self, queries: list[str], top_k: int) -> list[list[_Fields]]:
+        """Return the hits of each query."""
+        index = self._index
+
+        def fields(hit: Hit) -> _Fields:
+            at = index.faq.id_column
+            cells = hit.question, hit.answer, None if at is None else index.faq.rows[hit.row][at]
+            question, answer, key = (as_text(cell).encode() for cell in cells)
+            entry = msgspec.json.encode(hit.entry, enc_hook=str)
+            return hit.row, hit.score, hit.match, question, answer, key, entry
+
+        return [list(map(fields, hits)) for hits in index.search(queries, top_k)]

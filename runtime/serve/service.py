@@ -1,0 +1,139 @@
+"""What the routes ask of the model and the FAQ, whatever their wire format."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from qmkit.errors import InputError
+from qmkit.files.wordings import is_empty
+from qmkit.model.calibration import sigmoid
+from qmkit.scoring.matcher import Matcher
+from qmkit.scoring.scorer import Pair, checked_text
+from qmkit.serve.batcher import Batcher
+from qmkit.serve.limits import Limits, RefusalError
+from qmkit.serve.metrics import Metrics
+
+if TYPE_CHECKING:
+    from qmkit.search.index import Hit, Index
+
+_NO_MATCH = -100.0
+"""The log-odds of a pair with an empty question, in formats that must have a number."""
+
+
+class Rating(NamedTuple):
+    """What the model says of a pair. Both are NaN if it cannot read it."""
+
+    score: float
+    log_odds: float
+
+
+@dataclass(frozen=True, slots=True)
+class _Rate:
+    matcher: Matcher
+
+    def __call__(self, pairs: list[Pair]) -> list[Rating]:
+        raw = self.matcher.score(pairs, raw=True)
+        log_odds = self.matcher.manifest.calibration.of_pairs(raw, pairs)
+        scores = sigmoid(log_odds).astype(raw.dtype)
+        return list(map(Rating, scores.tolist(), log_odds.tolist()))
+
+
+@dataclass(frozen=True, slots=True)
+class _FindCut:
+    matcher: Matcher
+
+    def __call__(self, pairs: list[Pair]) -> list[bool]:
+        return list(map(self.matcher.is_cut, pairs))
+
+
+@dataclass(frozen=True, slots=True)
+class _Search:
+    index: "Index"
+    top_k: int
+
+    def __call__(self, queries: list[str]) -> "list[list[Hit]]":
+        return self.index.search(queries, self.top_k)
+
+
+class Service:
+    """One model and perhaps a FAQ, behind one queue.
+
+    Attributes:
+        matcher: The model. It does not use GML, in which clients would sway each other's scores.
+        index: The FAQ. It may be replaced at any time.
+    """
+
+    def __init__(self, matcher: Matcher, index: "Index | None", limits: Limits) -> None:
+        self.matcher, self.index, self.limits = matcher.without_gml(), index, limits
+        self._rate = {False: _Rate(self.matcher), True: _Rate(self.matcher.keeping_ends())}
+        self.metrics = Metrics()
+        # While one batch ends and its replies go out, a second keeps the cores busy.
+        self.lanes = 2 if limits.max_batch > 1 else 1
+        self._batcher = Batcher(limits, self.lanes, self.metrics.batches.observe)
+        self.metrics.queued.set_function(lambda: self._batcher.queued)
+        # What loads on first use does so now.
+        warm_up = [("如何退款", "怎么退款呢"), ("How do I pay?", "Where can I pay it?")]
+        for pairs in warm_up, warm_up[:1], warm_up[:1]:
+            self.matcher.score(pairs)
+        if index:
+            index.search(warm_up[0])
+
+    async def rate(
+        self, pairs: Sequence[Pair], *, truncate: bool = True, keep_ends: bool = False
+    ) -> list[Rating]:
+        """Score the pairs of one request."""
+        if len(pairs) > (most := self.limits.max_pairs):
+            raise RefusalError(422, f"{len(pairs):,} pairs are over the {most:,} of --max-pairs")
+        # A long query counts once for each text.
+        if sum(len(a) + len(b) for a, b in pairs) > (most := self.limits.max_body):
+            raise RefusalError(422, f"the pairs hold over the {most:,} characters of --max-body")
+        for at, pair in enumerate(pairs):
+            for text in pair:
+                _check(f"input {at}", text)
+        if not pairs:
+            return []
+        if not truncate and True in (
+            cut := await self._batcher.submit(_FindCut(self.matcher), pairs)
+        ):
+            length = self.matcher.manifest.text.max_length
+            raise RefusalError(
+                422, f"input {cut.index(True)} has over {length} tokens; allow it with truncate"
+            )
+        return await self._batcher.submit(self._rate[keep_ends], pairs)
+
+    async def rate_all(
+        self, pairs: Sequence[Pair], *, truncate: bool = True, keep_ends: bool = False
+    ) -> list[Rating]:
+        """Do the same for a format that has no way to leave a pair unscored."""
+        ratings = await self.rate(pairs, truncate=truncate, keep_ends=keep_ends)
+        for at, rating in enumerate(ratings):
+            if math.isnan(rating.score):
+                if not any(map(is_empty, pairs[at])):
+                    known = ",".join(self.matcher.manifest.text.languages)
+                    raise RefusalError(
+                        422, f"input {at} is outside the model's languages ({known})"
+                    )
+                ratings[at] = Rating(0.0, _NO_MATCH)
+        return ratings
+
+    async def search(self, query: str, top_k: int) -> "tuple[list[Hit], float]":
+        """Return one query's hits, and the threshold that they were held to."""
+        if (index := self.index) is None:
+            raise RefusalError(404, "this server has no FAQ; start it with --faq F")
+        _check("the query", query)
+        cost = max(top_k, 10) if self.matcher.manifest.kind == "cross" else 1 + top_k // 20
+        [hits] = await self._batcher.submit(_Search(index, top_k), [query], cost)
+        return hits, index.threshold
+
+
+def best_first(ratings: Sequence[Rating]) -> list[int]:
+    """Return the positions of the ratings. Equals keep their order."""
+    return sorted(range(len(ratings)), key=lambda at: -ratings[at].log_odds)
+
+
+def _check(name: str, text: str) -> None:
+    try:
+        checked_text(name, text)
+    except InputError as error:
+        raise RefusalError(422, str(error)) from None
