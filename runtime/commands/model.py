@@ -47,8 +47,10 @@ def load_model(
     return matcher
 
 
-def announce(named: str | None, matcher: Matcher, threshold: float, reason: str = "") -> None:
+def announce(
+    named: str | None, matcher: Matcher, threshold: float, reason: str = "", device: str = ""
+) -> None:
     """Name the model, the threshold and the device on standard error."""
     name, source = shell.choose_model(named), matcher.manifest.source.name
     log.info("model: %s (%s), threshold %s%s", name, source, threshold_text(threshold), reason)
-    log.info("device: %s", matcher.device_note)
+    log.info("device: %s", device or matcher.device_note)

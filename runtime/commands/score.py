@@ -1,9 +1,10 @@
 """``qm-score``: a probability and a label for every pair of a file."""
 
 import math
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,15 +12,17 @@ import numpy as np
 import typer
 
 from qmkit.commands import gml, shell
-from qmkit.commands.model import open_model
+from qmkit.commands.model import announce, load_model, open_model
 from qmkit.commands.shell import log
 from qmkit.errors import InputError
 from qmkit.files import output as tables
-from qmkit.files.pairs import PairFile, open_pairs
+from qmkit.files.folder import PairFolder, files_under
+from qmkit.files.pairs import PairFile, PairRow, open_pairs
 from qmkit.gml.options import GmlOptions
-from qmkit.scoring.matcher import Matcher
+from qmkit.scoring.cluster import connect
 from qmkit.scoring.metrics import Confusion
 from qmkit.scoring.rows import row_windows, score_rows, text_notes
+from qmkit.scoring.scorer import Scored
 
 
 @dataclass(slots=True)
@@ -31,17 +34,18 @@ class _Tally:
     confusion: Confusion = field(default_factory=Confusion)
 
 
-@shell.grouped(request=gml.Request, options=gml.tuning)
+@shell.grouped(to=shell.destination, request=gml.Request, options=gml.tuning)
 def score(
-    pairs: shell.PairsArgument,
+    pairs: Annotated[
+        Path,
+        typer.Argument(
+            help="TSV, CSV, JSON, JSON Lines, xlsx or Parquet, or a folder of them; "
+            "- is standard input."
+        ),
+    ],
     model: shell.ModelOption = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write here, not to standard output.")
-    ] = None,
-    kind: Annotated[
-        tables.Format | None,
-        typer.Option("--format", help="[default: by the output's extension, else tsv]"),
-    ] = None,
+    *,
+    to: shell.Destination,
     threshold: shell.ThresholdOption = None,
     raw: Annotated[
         bool, typer.Option("--raw", help="Add a column with the cosine or the log-odds.")
@@ -51,7 +55,10 @@ def score(
     sheet: shell.SheetOption = None,
     device: shell.DeviceOption = "auto",
     threads: shell.ThreadsOption = None,
-    *,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Score on a Ray cluster: HOST:PORT, auto or local."),
+    ] = None,
     request: gml.Request,
     explain: Annotated[
         bool, typer.Option("--explain", help="GML: add each factor's share of the log-odds.")
@@ -59,29 +66,53 @@ def score(
     options: GmlOptions,
 ) -> None:
     """Add a score (a probability) and a match (0 or 1) to every pair of questions."""
-    output = None if str(output) == "-" else output
-    kind = kind or tables.format_of(output)
-    on_screen = output is None and sys.stdout.isatty()
-    if on_screen and kind is tables.Format.XLSX:
-        raise InputError("a workbook cannot be shown in a terminal; add -o scores.xlsx")
-    shell.refuse_overwrite(output, pairs)
-    request.check(options, pairs, output, explain=explain)
-    with (
-        open_pairs(pairs, columns=columns, encoding=encoding, sheet=sheet) as file,
-        tables.open_output(output) as stream,
-    ):
-        tables.check_fits(kind, len(file), file.longest_cell)
-        matcher, threshold = open_model(
-            model, device, threads, threshold, outputs=[output], request=request, options=options
-        )
+    shell.refuse_overwrite(to.path, pairs)
+    request.check(options, pairs, to.path, explain=explain)
+    if ray is not None and (request.gml or request.evidence):
+        raise InputError("GML does not run on a cluster; leave out --ray, or --gml and --evidence")
+    opener = partial(open_pairs, columns=columns, encoding=encoding, sheet=sheet)
+    with ExitStack() as stack:
+        file: PairFile | PairFolder
+        if str(pairs) != "-" and pairs.is_dir():
+            if to.path and to.path.resolve().is_relative_to(pairs.resolve()):
+                raise InputError(f"the output would join the input {pairs}; write outside it")
+            shell.refuse_overwrite(to.path, *files_under(pairs))
+            file = PairFolder(pairs, opener)
+        else:
+            file = stack.enter_context(opener(pairs))
+        stream = stack.enter_context(tables.open_output(to.path))
+        tables.check_fits(to.kind, len(file), file.longest_cell)
+        if ray is None:
+            matcher, threshold = open_model(
+                model,
+                device,
+                threads,
+                threshold,
+                outputs=[to.path],
+                request=request,
+                options=options,
+            )
+            results = score_rows(matcher, row_windows(file), explain=explain)
+        else:
+            matcher = load_model(model, "cpu", 1, [to.path])
+            cluster = stack.enter_context(connect(ray, device, threads))
+            threshold = matcher.threshold if threshold is None else threshold
+            announce(model, matcher, threshold, device=str(cluster))
+            sent = ([row.pair for row in window] for window in row_windows(file))
+            # The cluster reads the file to its end before the rows are read again.
+            both = zip(cluster.stream(matcher, sent), row_windows(file), strict=True)
+            results = ((rows, scored) for scored, rows in both)
         log.info("%s", file.describe())
-        factors = ["known", *matcher.refiner.factors] if explain and matcher.refiner else []
-        added = ["raw"] * raw + ["score", "match"] + [f"gml_{factor}" for factor in factors]
-        header = tables.result_header(file.names, added)
+        added = (
+            {"raw": float, "score": float, "match": int} if raw else {"score": float, "match": int}
+        )
+        if explain and matcher.refiner:
+            added |= {"gml_known": int} | {f"gml_{name}": float for name in matcher.refiner.factors}
+        header = tables.result_header(file.names, list(added))
         tally = _Tally()
-        with shell.progress_bar(len(file), results_on_screen=on_screen) as advance:
-            rows = _scored_rows(file, matcher, threshold, raw, explain, tally, advance)
-            tables.write_table(stream, kind, header, rows)
+        with shell.progress_bar(len(file), results_on_screen=to.on_screen) as advance:
+            rows = _scored_rows(results, threshold, raw, explain, tally, advance)
+            tables.write_table(stream, to.kind, header, rows, [*file.types, *added.values()])
     for note in text_notes(matcher, empty=tally.empty, foreign=tally.foreign, cut=tally.cut):
         log.info("%s", note)
     if tally.known:
@@ -91,15 +122,14 @@ def score(
 
 
 def _scored_rows(
-    file: PairFile,
-    matcher: Matcher,
+    results: Iterable[tuple[list[PairRow], Scored]],
     threshold: float,
     with_raw: bool,
     explain: bool,
     tally: _Tally,
     advance: Callable[[int], None],
 ) -> Iterator[list[Any]]:
-    for rows, scored in score_rows(matcher, row_windows(file), explain=explain):
+    for rows, scored in results:
         known = np.zeros(len(rows), np.bool_) if scored.known is None else scored.known
         matches = np.where(known, scored.scores == 1, scored.scores >= threshold)
         empty = np.isnan(scored.scores)
@@ -110,8 +140,8 @@ def _scored_rows(
         tally.foreign += scored.foreign
         tally.known += int(known.sum())
         tally.cut += scored.cut
-        results = zip(scored.raw.tolist(), scored.scores.tolist(), matches.tolist(), strict=True)
-        for at, (row, (raw, value, match)) in enumerate(zip(rows, results, strict=True)):
+        values = zip(scored.raw.tolist(), scored.scores.tolist(), matches.tolist(), strict=True)
+        for at, (row, (raw, value, match)) in enumerate(zip(rows, values, strict=True)):
             added = [tables.Score(raw), tables.Score(value), int(match)][not with_raw :]
             if explain and scored.shares is not None:
                 added += [int(known[at]), *map(tables.Score, scored.shares[at].tolist())]

@@ -36,7 +36,7 @@ EncodingOption = Annotated[
 ]
 SheetOption = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
 PairsArgument = Annotated[
-    Path, typer.Argument(help="TSV, CSV, JSON, JSON Lines or xlsx; - is standard input.")
+    Path, typer.Argument(help="TSV, CSV, JSON, JSON Lines, xlsx or Parquet; - is standard input.")
 ]
 ModelOption = Annotated[
     str | None,

@@ -28,6 +28,10 @@ from qmkit.files.rows import (
 T = TypeVar("T")
 
 
+class NoRowsError(NoPairsError):
+    """The file is empty."""
+
+
 class Table:
     """The rows below a title and a header. Iterating reads them again.
 
@@ -57,7 +61,7 @@ class Table:
             longest_cell(row)
             rows.append(row)
         if not rows:
-            raise NoPairsError(
+            raise NoRowsError(
                 f"there are no rows; expected {'a question' if lists else 'two questions'} in each"
             )
         sample = [[as_text(cell) for cell in row.cells] for row in rows]

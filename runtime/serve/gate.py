@@ -9,9 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from starlette.requests import Request
 
 from qmkit.errors import InputError
-from qmkit.serve.limits import Limits, RefusalError
-
-_READING_SECONDS = 30
+from qmkit.serve.limits import READING_SECONDS, Limits, RefusalError
 
 
 def is_loopback(host: str) -> bool:
@@ -66,7 +64,7 @@ class Gate:
         self._requests += 1
         try:
             try:
-                async with asyncio.timeout(_READING_SECONDS):
+                async with asyncio.timeout(READING_SECONDS):
                     async for chunk in request.stream():
                         self._check_size(len(body) + len(chunk))
                         if self._bytes + len(chunk) > limits.bytes_at_once:
@@ -74,9 +72,7 @@ class Gate:
                         body += chunk
                         self._bytes += len(chunk)
             except TimeoutError:
-                raise RefusalError(
-                    408, f"the body took over {_READING_SECONDS} s to come"
-                ) from None
+                raise RefusalError(408, f"the body took over {READING_SECONDS} s to come") from None
             yield body
         finally:
             self._requests -= 1

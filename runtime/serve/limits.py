@@ -4,6 +4,9 @@ from dataclasses import dataclass, fields
 
 from qmkit.errors import InputError
 
+READING_SECONDS = 30
+"""How long the headers may take to come, and then the body."""
+
 REFUSALS = {
     400: ("Empty", "The body is not JSON, or has nothing to score"),
     401: ("Unauthorized", "The API key is missing or wrong"),

@@ -11,6 +11,7 @@ from starlette.applications import Starlette
 
 from qmkit.errors import InputError, QmError
 from qmkit.serve.gate import is_loopback
+from qmkit.serve.protocol import BoundedProtocol
 
 _CONNECTIONS_PER_REQUEST = 8
 _log = logging.getLogger("qmkit")
@@ -46,6 +47,7 @@ def run(app: Starlette, listener: socket.socket, reload: Callable[[], None]) -> 
         app,
         access_log=False,  # A path could hold a question.
         log_level="error",
+        http=BoundedProtocol,
         lifespan="off",
         proxy_headers=False,
         server_header=False,

@@ -68,9 +68,8 @@ class Service:
         self.matcher, self.index, self.limits = matcher.without_gml(), index, limits
         self._rate = {False: _Rate(self.matcher), True: _Rate(self.matcher.keeping_ends())}
         self.metrics = Metrics()
-        # While one batch ends and its replies go out, a second keeps the cores busy.
-        self.lanes = 2 if limits.max_batch > 1 else 1
-        self._batcher = Batcher(limits, self.lanes, self.metrics.batches.observe)
+        self._batcher = Batcher(limits, self.metrics.batches.observe)
+        self.lanes = self._batcher.lanes
         self.metrics.queued.set_function(lambda: self._batcher.queued)
         # What loads on first use does so now.
         warm_up = [("如何退款", "怎么退款呢"), ("How do I pay?", "Where can I pay it?")]
