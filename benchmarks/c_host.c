@@ -1,4 +1,5 @@
-/* Times libqm for c_library.py: c_host MODEL THREADS CALLERS PAIRS_PER_CALL.
+/* Times libqm for c_library.py: c_host MODEL THREADS CALLERS PAIRS_PER_CALL [INDEX].
+ * With an index, it searches for the first question of each pair.
  *
  * A request is a line with a count of pairs and a count of repeats, then a line for each question.
  * The reply is a line: resident kilobytes, the seconds in all, and those of each call in the last
@@ -15,6 +16,7 @@
 #include <qm.h>
 
 static qm_model *model;
+static qm_index *faq;
 static const char **a, **b;
 static size_t count, per_call, calls, repeats;
 static atomic_size_t next;
@@ -37,7 +39,11 @@ static void *call(void *unused) {
     for (size_t turn; (turn = next++) < calls * repeats;) {
         size_t from = turn % calls * per_call, left = count - from;
         double start = now();
-        check(qm_score(model, a + from, b + from, left < per_call ? left : per_call, scores));
+        size_t n = left < per_call ? left : per_call;
+        qm_hit *hits = NULL;
+        check(faq ? qm_search(faq, a + from, n, 3, &hits)
+                  : qm_score(model, a + from, b + from, n, scores));
+        qm_hits_free(hits);
         seconds[turn % calls] = now() - start;
     }
     free(scores);
@@ -60,8 +66,9 @@ static long resident_kilobytes(void) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 5) return 2;
+    if (argc < 5) return 2;
     check(qm_model_load(argv[1], &(qm_options){.threads = atoi(argv[2]), .device = "cpu"}, &model));
+    if (argc > 5) check(qm_index_load(model, argv[5], NULL, &faq));
     int callers = atoi(argv[3]);
     per_call = atoi(argv[4]);
     for (char *line; sscanf(line = read_line(), "%zu %zu", &count, &repeats) == 2; free(line)) {

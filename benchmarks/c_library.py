@@ -31,8 +31,18 @@ class Reply(NamedTuple):
 class Host:
     """A running c_host.c."""
 
-    def __init__(self, model: Path, threads: int = 0, callers: int = 1, per_call: int = 1) -> None:
-        line = map(str, (model.with_name("c_host"), model, threads, callers, per_call))
+    def __init__(
+        self,
+        model: Path,
+        threads: int = 0,
+        callers: int = 1,
+        per_call: int = 1,
+        index: Path | None = None,
+    ) -> None:
+        line = map(
+            str,
+            (model.with_name("c_host"), model, threads, callers, per_call, *filter(None, [index])),
+        )
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(list(line), stdin=pipe, stdout=pipe, encoding="utf-8")
 

@@ -46,7 +46,11 @@ class Contestant:
         return self.command[-1] != "qmkit"
 
     def ask(self, calls: Sequence[Sequence[tuple[str, str]]]) -> Any:
-        """Score each list of pairs in one call, starting the worker if need be."""
+        """Score each list of pairs in one call."""
+        return self.request(calls=calls)
+
+    def request(self, **fields: Any) -> Any:
+        """Return the worker's reply, starting it if need be."""
         if self._process is None:
             pipe = subprocess.PIPE
             self._process = subprocess.Popen(
@@ -57,7 +61,7 @@ class Contestant:
                 text=True,
                 env=ENVIRONMENT,
             )
-        request = json.dumps({"calls": calls, "batch": self.batch})
+        request = json.dumps({**fields, "batch": self.batch})
         print(request, file=self._process.stdin, flush=True)
         if not (reply := self._process.stdout.readline()):
             sys.exit(f"this worker failed; run it to see why: {self.command}")
@@ -109,6 +113,14 @@ def peer(name: str, work: Path, model: str, kind: str) -> Contestant:
     (backend, pattern), folder = _PEERS[name], work / model
     command = [work / "env/bin/python", HERE / "worker.py", folder, kind, backend]
     return Contestant(name, command, [*folder.glob(pattern), folder / "tokenizer.json"])
+
+
+def searcher(name: str, folder: Path) -> Contestant:
+    """Return qmkit, or a peer with a model that it has built, for search and dedup."""
+    if name == "qmkit":
+        return Contestant(name, [sys.executable, HERE / "search_worker.py", folder, name], [])
+    python = folder.with_name("env") / "bin/python"
+    return Contestant(name, [python, HERE / "search_worker.py", folder, _PEERS[name][0]], [])
 
 
 def line_up(work: Path, kind: str) -> list[Contestant]:

@@ -11,10 +11,10 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
@@ -26,24 +26,36 @@ CLASSES: dict[str, Any] = {"sentence": SentenceTransformer, "cross": CrossEncode
 FILES = {"onnx": "onnx/model_int8.onnx", "openvino": "openvino/openvino_model_int8.xml"}
 
 
-def load(folder: Path, kind: str, backend: str) -> Callable[[Sequence[Pair], int], Any]:
-    """Return a function from pairs and a batch size to cosines or logits."""
+def open_model(folder: Path, kind: str, backend: str) -> Any:
+    """Return a model on one of the back ends."""
     files = {"file_name": FILES[backend]} if backend in FILES else {}
-    model = CLASSES[kind](str(folder), backend=backend, device="cpu", model_kwargs=files)
+    return CLASSES[kind](str(folder), backend=backend, device="cpu", model_kwargs=files)
+
+
+def cosines_by(model: Any) -> Callable[[Sequence[Pair], int], Any]:
+    """Return a function from pairs and a batch size to a sentence encoder's cosines."""
 
     def cosines(pairs: Sequence[Pair], batch: int) -> Any:
         # qmkit encodes a repeated question once, so the peer gets the same saving.
-        texts = list(dict.fromkeys(text for pair in pairs for text in pair))
-        vectors = model.encode(texts, batch_size=batch, normalize_embeddings=True)
-        by_text = dict(zip(texts, vectors, strict=True))
-        return np.array([by_text[a] @ by_text[b] for a, b in pairs])
+        places = {text: at for at, text in enumerate(dict.fromkeys(chain.from_iterable(pairs)))}
+        options = {"normalize_embeddings": True, "convert_to_tensor": True}
+        vectors = model.encode(list(places), batch_size=batch, **options)
+        first, second = (vectors[[places[t] for t in side]] for side in zip(*pairs, strict=True))
+        return (first * second).sum(dim=1).cpu().numpy()
+
+    return cosines
+
+
+def load(folder: Path, kind: str, backend: str) -> Callable[[Sequence[Pair], int], Any]:
+    """Return a function from pairs and a batch size to cosines or logits."""
+    model = open_model(folder, kind, backend)
 
     def logits(pairs: Sequence[Pair], batch: int) -> Any:
         return model.predict(
             [tuple(pair) for pair in pairs], batch_size=batch, activation_fn=torch.nn.Identity()
         )
 
-    return cosines if kind == "sentence" else logits
+    return cosines_by(model) if kind == "sentence" else logits
 
 
 def _train_cross_encoder(folder: Path, rows: list[list[Any]]) -> None:

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -12,10 +13,12 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    os.environ["QM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def private_cache(tmp_path_factory, worker_id):
+    shared = tmp_path_factory.getbasetemp()  # Parallel workers build the default model once.
+    os.environ["QM_CACHE"] = str((shared.parent if worker_id != "master" else shared) / "cache")
     os.environ.pop("QM_MODEL", None)
     os.environ.pop("QM_DEBUG", None)
+    os.environ.pop("QM_API_KEY", None)
 
 
 @pytest.fixture(autouse=True)
@@ -26,6 +29,24 @@ def private_directory(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def default(private_cache):
     return Matcher.load("default", device="cpu")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="session")
+def cross(tmp_path_factory, checkpoint):
+    """The tiny cross-encoder's model folder."""
+    folder = tmp_path_factory.mktemp("cross") / "model"
+    export(str(checkpoint), folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

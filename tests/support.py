@@ -15,6 +15,7 @@ from qmkit.export import examples
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples/pairs.tsv"
+FAQ = ROOT / "examples/faq.tsv"
 BUILT_IN = examples.built_in()
 CHECKED = examples.check_pairs(BUILT_IN)
 PAIRS = [tuple(line.split("\t")[:2]) for line in EXAMPLE.read_text("utf-8").splitlines()[1:]]
@@ -66,6 +67,12 @@ def write_pairs(path, pairs, labels=None):
         ]
     path.write_text("".join("\t".join(map(str, row)) + "\n" for row in rows), "utf-8")
     return path
+
+
+def records(result):
+    """Return the rows that a command which succeeded wrote as JSON Lines."""
+    assert result.returncode == 0, result.stderr
+    return [json.loads(line) for line in result.stdout.splitlines()]
 
 
 def write_wordpiece(folder):

@@ -109,7 +109,7 @@ def write_table(
         lines: Iterable[str] = (_json_line(header, row) for row in rows)
     else:
         lines = map(_tsv_line if kind is Format.TSV else _csv_line, chain([header], rows))
-    if kind is Format.CSV and stream is not sys.stdout.buffer:
+    if kind is Format.CSV and stream is not getattr(sys.__stdout__, "buffer", None):
         stream.write("\ufeff".encode())  # Without the mark, Excel garbles Chinese.
     for line in lines:
         stream.write(line.encode())

@@ -6,9 +6,10 @@ This machine reads the pairs and sends the model, so the cluster needs no shared
 import logging
 import os
 import socket
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -136,14 +137,15 @@ def connect(address: str, device: str, threads: int | None) -> Iterator[Cluster]
         raise QmError("--ray needs Ray Data; install qmkit with its [ray] extra") from error
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     own = {"include_dashboard": False} if address == "local" else {}
-    try:
-        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **own)
-    except (ConnectionError, RuntimeError, ValueError) as error:
-        raise QmError(f"cannot join the Ray cluster at {address}: {error}") from error
-    try:
-        context = data.DataContext.get_current()
-        context.execution_options.preserve_order = True
-        context.enable_progress_bars = False
-        yield Cluster(ray, device, threads)
-    finally:
-        ray.shutdown()
+    with redirect_stdout(sys.stderr):  # Ray would tell of a lost worker among our results.
+        try:
+            ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **own)
+        except (ConnectionError, RuntimeError, ValueError) as error:
+            raise QmError(f"cannot join the Ray cluster at {address}: {error}") from error
+        try:
+            context = data.DataContext.get_current()
+            context.execution_options.preserve_order = True
+            context.enable_progress_bars = False
+            yield Cluster(ray, device, threads)
+        finally:
+            ray.shutdown()

@@ -79,7 +79,8 @@ class VectorIndex:
         if size > _EXACT:
             codes = "SQ8" if width % 2 else f"PQ{width // 2}x4fs"
             self._index = index = faiss.index_factory(width, f"IVF{self._cells},{codes}")
-            index.cp.niter = 8
+            for means in [index.cp] if width % 2 else [index.cp, index.pq.cp]:
+                means.niter = 8
             sample = np.random.default_rng(0).permutation(size)[: 48 * self._cells]
             with _on_this_thread():
                 index.train(vectors[sample])

@@ -1,5 +1,6 @@
 """``deduplicate``: grouping the questions that mean the same."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -19,8 +20,6 @@ _NEIGHBOURS = {False: 10, True: 5}
 """Links from each question, without a cross-encoder and with one."""
 _WORTH_READING = -4.0
 """A cross-encoder is not asked about a pair whose first estimate has lower log-odds."""
-_STRICTER = 5
-"""The odds of the default threshold over those for pairs: a near neighbour is often only near."""
 _AT_ONCE = 4096
 
 
@@ -52,7 +51,8 @@ def deduplicate(
         matcher: The model that scores pairs.
         questions: The texts.
         retriever: As for ``Index.build``.
-        threshold: The lowest average score between two groups that join.
+        threshold: The lowest average score between two groups that join. By default it is
+            above the matcher's, the more so the more questions there are.
         progress: For a command's progress bars.
 
     Raises:
@@ -62,13 +62,12 @@ def deduplicate(
         questions = [questions]
     texts = [checked_text(f"questions[{at}]", text) for at, text in enumerate(questions)]
     models = Models(matcher, retriever)
-    if threshold is None:
-        pair = models.matcher.threshold
-        threshold = round(_STRICTER * pair / (_STRICTER * pair + 1 - pair), 6)
-    threshold = given(threshold).value
     first: dict[str | int, int] = {}
     copy_of = [first.setdefault(bare(FOLDING.apply(t)) or at, at) for at, t in enumerate(texts)]
     distinct = np.array([at for key, at in first.items() if isinstance(key, str)], np.int64)
+    if threshold is None:
+        threshold = _usual_threshold(models.matcher.threshold, len(distinct))
+    threshold = given(threshold).value
     chosen, cut, foreign = np.arange(len(texts)), 0, 0
     if len(distinct):
         encoded = models.encode([texts[at] for at in distinct], progress, rounded=False)
@@ -83,6 +82,12 @@ def deduplicate(
     numbers: dict[int, int] = {}
     groups = [numbers.setdefault(at, len(numbers) + 1) for at in representative.tolist()]
     return Groups(np.array(groups, np.int64), representative, threshold, cut, foreign)
+
+
+def _usual_threshold(for_pairs: float, size: int) -> float:
+    """Raise the odds with the number of questions: among many, some are near by chance."""
+    stricter = max(math.sqrt(size / 500), 1.5)
+    return round(stricter * for_pairs / (stricter * for_pairs + 1 - for_pairs), 6)
 
 
 def _representatives(

@@ -6,7 +6,6 @@ sample from each, match on average.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,26 +21,33 @@ _AT_ONCE = 2048
 def group(size: int, links: dict[Link, float], judge: Judge, threshold: float) -> list[list[int]]:
     """Return the groups, given the scores of some pairs and a function that scores others."""
     members = {item: [item] for item in range(size)}
-    owner = list(range(size))
-    scores, waiting = dict(links), _best_supported_first(links, threshold)
-    while waiting:
-        # In one round, each group hears one proposal, so that their pairs are scored together.
-        proposals = _proposals(waiting, owner)
+    owner, scores = list(range(size)), dict(links)
+
+    def settle(proposals: list[Link]) -> Iterator[Link]:
+        """Join the groups that match, and yield those that do not."""
+        samples = [_across(members[a], members[b]) for a, b in proposals]
+        if unknown := [pair for sample in samples for pair in sample if pair not in scores]:
+            scores.update(zip(unknown, judge(unknown).tolist(), strict=True))
+        for (a, b), sample in zip(proposals, samples, strict=True):
+            if sum(scores[pair] for pair in sample) < threshold * len(sample):
+                yield _link(a, b)
+                continue
+            small, large = sorted((a, b), key=lambda own: len(members[own]))
+            for item in members[small]:
+                owner[item] = large
+            members[large] += members.pop(small)
+
+    for waiting in _by_support(links, threshold):
         refused: set[Link] = set()
-        while some := list(islice(proposals, _AT_ONCE)):
-            samples = [_across(members[a], members[b]) for a, b in some]
-            unknown = [pair for sample in samples for pair in sample if pair not in scores]
-            scores.update(zip(unknown, judge(unknown).tolist() if unknown else [], strict=True))
-            for (a, b), sample in zip(some, samples, strict=True):
-                if sum(scores[pair] for pair in sample) < threshold * len(sample):
-                    refused.add(_link(a, b))
-                    continue
-                small, large = sorted((a, b), key=lambda own: len(members[own]))
-                for item in members[small]:
-                    owner[item] = large
-                members[large] += members.pop(small)
-        between = ((link, _link(owner[link[0]], owner[link[1]])) for link in waiting)
-        waiting = [link for link, ends in between if ends[0] != ends[1] and ends not in refused]
+        # In one round, each group hears one proposal, so that their pairs are scored together.
+        while waiting := [
+            (a, b)
+            for a, b in waiting
+            if owner[a] != owner[b] and _link(owner[a], owner[b]) not in refused
+        ]:
+            proposals, refused = list(_proposals(waiting, owner)), set()
+            for start in range(0, len(proposals), _AT_ONCE):
+                refused.update(settle(proposals[start : start + _AT_ONCE]))
     return sorted(map(sorted, members.values()))
 
 
@@ -49,19 +55,20 @@ def _link(a: int, b: int) -> Link:
     return (a, b) if a < b else (b, a)
 
 
-def _best_supported_first(links: dict[Link, float], threshold: float) -> list[Link]:
-    """Order the matches. A wrong one may score high, but its ends have no neighbour in common."""
+def _by_support(links: dict[Link, float], threshold: float) -> tuple[list[Link], list[Link]]:
+    """Return the matches whose ends have a neighbour in common, and the rest, each best first.
+
+    A wrong link may score high, but is among the rest. By then, whole groups can outvote it.
+    """
     matches = [link for link, score in links.items() if score >= threshold]
     neighbours = defaultdict(set)
     for a, b in matches:
         neighbours[a].add(b)
         neighbours[b].add(a)
-
-    def strength(link: Link) -> tuple[bool, float]:
-        first, second = neighbours[link[0]], neighbours[link[1]]
-        return len(first) == len(second) == 1 or not first.isdisjoint(second), links[link]
-
-    return sorted(matches, key=strength, reverse=True)
+    sides: tuple[list[Link], list[Link]] = [], []
+    for a, b in sorted(matches, key=links.__getitem__, reverse=True):
+        sides[neighbours[a].isdisjoint(neighbours[b])].append((a, b))
+    return sides
 
 
 def _proposals(waiting: list[Link], owner: list[int]) -> Iterator[Link]:

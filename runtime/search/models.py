@@ -84,6 +84,10 @@ class Models:
         """Describe the matcher and the retriever."""
         return Identity.of(self.matcher), Identity.of(self.retriever)
 
+    def width(self) -> int:
+        """Return the length of a vector."""
+        return int(self.encode(["?"], no_progress).vectors.shape[1])
+
     def encode(self, texts: Sequence[str], progress: Progress, *, rounded: bool = True) -> Encoded:
         """Encode one or more questions, by default to the half precision that an index stores."""
         vectors, foreign, done, cut = np.empty((0, 0), np.float32), [], 0, 0

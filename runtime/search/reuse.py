@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from qmkit.errors import ModelError
+from qmkit.errors import InputError, ModelError
 from qmkit.files.faq import Faq
 from qmkit.scoring.nearest import Vectors
 from qmkit.search.models import Models, Progress
@@ -31,6 +31,8 @@ def vectors_for(
     parts = []
     if earlier and earlier.stored.retriever.network != models.identities()[1].network:
         notes.append("the earlier index is of another model")
+    elif earlier and earlier.vectors.shape[1] != models.width():
+        raise InputError("the index is damaged: its vectors are not its model's; delete it")
     elif earlier and earlier.stored.faq.wordings == faq.wordings:
         notes.append(f"encoded 0 wordings, and reused {len(set(faq.wordings)):,}")
         return earlier.vectors

@@ -7,7 +7,7 @@ any library's version.
 import hashlib
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 import numpy as np
@@ -58,9 +58,22 @@ def is_index(path: Path) -> bool:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
+def _read_checksum(path: Path, stream: BinaryIO) -> bytes | None:
+    first = _FIRST_LINE.fullmatch(stream.readline(1000))
+    if first and int(first[1]) > FORMAT:
+        raise InputError(
+            f"the index {path} has format {int(first[1])}, newer than the {FORMAT} that this "
+            "qmkit reads; upgrade qmkit"
+        )
+    return first[2] if first else None
+
+
 def check_target(path: Path) -> None:
-    """Refuse to write an index over any other file."""
-    if path.is_dir() or (path.is_file() and path.stat().st_size and not is_index(path)):
+    """Refuse to write an index over any other file, or over one of a later format."""
+    if is_index(path):
+        with path.open("rb") as stream:
+            _read_checksum(path, stream)
+    elif path.is_dir() or (path.is_file() and path.stat().st_size):
         raise InputError(f"{path} is not an index, and would be lost; name another file")
 
 
@@ -82,16 +95,14 @@ def read_index(path: Path) -> Saved:
         problem = "is not an index" if path.exists() else "does not exist"
         raise InputError(f"{path} {problem}; make one with qm-search FAQ --index")
     with path.open("rb") as stream:
-        first = _FIRST_LINE.fullmatch(stream.readline(1000))
-        if first and int(first[1]) > FORMAT:
-            raise InputError(
-                f"the index {path} has format {int(first[1])}, newer than the {FORMAT} that this "
-                "qmkit reads; upgrade qmkit"
-            )
-        described, numbers = stream.readline(), stream.read()
+        expected, described, numbers = (
+            _read_checksum(path, stream),
+            stream.readline(),
+            stream.read(),
+        )
     digest = hashlib.sha256(described)
     digest.update(numbers)
-    if not first or digest.hexdigest().encode() != first[2]:
+    if digest.hexdigest().encode() != expected:
         raise DamagedIndexError(path, "it does not match its checksum")
     try:
         stored = msgspec.json.decode(described, type=Stored)

@@ -1,19 +1,15 @@
 import json
 import os
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 from qmkit import Matcher
 from qmkit.evaluation.report import render
 from qmkit.evaluation.results import judge
 from qmkit.evaluation.sample import WORST_KEPT, Case, Counts, Sample
 from support import BUILT_IN, command, write_pairs
-
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 
 MARKUP = '</p><script>document.title = "ran"</script><img src="missing.png"> &amp; {{ 7 * 7 }}'
 # Where each shape is drawn: the left, bottom, right and top, as shares of its plot's area.
@@ -23,12 +19,6 @@ BOXES = """shapes => shapes.map(shape => {
     const x = at => (at - area.left) / area.width, y = at => (area.bottom - at) / area.height;
     return [x(box.left), y(box.bottom), x(box.right), y(box.top)];
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 @pytest.fixture

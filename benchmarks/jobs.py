@@ -1,0 +1,48 @@
+"""Benchmark search, dedup and the server, and print the tables. See docs/benchmarks.md."""
+
+import argparse
+from pathlib import Path
+
+import deduplicating
+import searching
+import serving
+from contestants import build_peers
+from platformdirs import user_cache_path
+
+from qmkit.export.pipeline import export
+
+
+def main() -> None:
+    """Run the parts that were asked for."""
+    parts = {
+        "quality": lambda: searching.quality(data, models, splits),
+        "latency": lambda: searching.latency(data, model),
+        "search": lambda: searching.throughput(data, model, work),
+        "dedup": lambda: deduplicating.race(data, model, work, ["OpenVINO int8", "torch"]),
+        "growth": lambda: deduplicating.growth(data, model, work),
+        "serve": lambda: serving.throughput(data, model, options.split),
+        "overload": lambda: serving.overload(data, model),
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds lcqmc/, qqp/, afqmc/ and faq/")
+    parser.add_argument("--work", type=Path, default=user_cache_path("qmkit-benchmarks"))
+    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
+    parser.add_argument("--split", choices=["dev", "test"], default="test")
+    options = parser.parse_args()
+    data, work = options.data, options.work.resolve()
+    splits = searching.FINAL if options.split == "test" else searching.TUNING
+    if not (model := work / "sentence-int8").exists():
+        export("default", model, quantize=True)
+    if {"search", "dedup", "growth"} & set(options.only):
+        build_peers(data, work, "sentence")
+    # accuracy.py trains these.
+    trained = {name: work / name / "model" for name in splits if (work / name / "model").exists()}
+    models = {"default": model, **trained}
+    for name in options.only:
+        print(f"\n### {name}\n")
+        for line in parts[name]():
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+"""One contestant of search or dedup: ``python search_worker.py FOLDER BACKEND``.
+
+Each line of input is a JSON request with a ``job`` and its arguments, and gets one in reply.
+"""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+class Ours:
+    """qmkit, through its public functions."""
+
+    def __init__(self, folder: Path) -> None:
+        from qmkit import Matcher
+
+        self._matcher = Matcher.load(folder, device="cpu")
+
+    def index(self, saved: str, **_: Any) -> None:
+        """Open the FAQ."""
+        from qmkit import Index
+
+        self._index = Index.load(self._matcher, saved)
+
+    def search(self, texts: list[str], **_: Any) -> list[list[int]]:
+        """Return each query's ten best rows."""
+        return [[hit.row for hit in hits] for hits in self._index.search(texts, 10)]
+
+    def dedup(self, texts: list[str], **_: Any) -> list[int]:
+        """Return each question's group."""
+        from qmkit import deduplicate
+
+        return deduplicate(self._matcher, texts).group.tolist()
+
+
+class Peer:
+    """sentence-transformers, the way that it documents."""
+
+    def __init__(self, folder: Path, backend: str) -> None:
+        import peers
+
+        self._model = peers.open_model(folder, "sentence", backend)
+
+    def _encode(self, texts: list[str], batch: int) -> Any:
+        options = {"convert_to_tensor": True, "normalize_embeddings": True}
+        return self._model.encode(texts, batch_size=batch, **options)
+
+    def index(self, texts: list[str], batch: int, **_: Any) -> None:
+        """Encode the FAQ."""
+        self._corpus = self._encode(texts, batch)
+
+    def search(self, texts: list[str], batch: int) -> list[list[int]]:
+        """Return each query's ten best rows. With unit vectors, a dot product is its fastest."""
+        from sentence_transformers import util
+
+        found = util.semantic_search(
+            self._encode(texts, batch), self._corpus, top_k=10, score_function=util.dot_score
+        )
+        return [[hit["corpus_id"] for hit in hits] for hits in found]
+
+    def dedup(self, texts: list[str], batch: int, cosines: list[float]) -> list[list[int]]:
+        """Return each question's group at each threshold. Like qmkit, it links ten nearest."""
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+        from sentence_transformers import util
+
+        mined = util.paraphrase_mining(
+            self._model, texts, batch_size=batch, top_k=10, max_pairs=10 * len(texts)
+        )
+        scores, *ends = np.array(mined).T
+        ends, shape = np.array(ends, np.int64), (len(texts), len(texts))
+        graphs = (coo_array((scores[scores >= c], ends[:, scores >= c]), shape) for c in cosines)
+        return [connected_components(graph, directed=False)[1].tolist() for graph in graphs]
+
+
+def main() -> None:
+    """Answer requests until the input ends."""
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # Libraries print what they like.
+    folder, backend = Path(sys.argv[1]), sys.argv[2]
+    worker = Ours(folder) if backend == "qmkit" else Peer(folder, backend)
+    for request in map(json.loads, sys.stdin):
+        job, start = getattr(worker, request.pop("job")), time.perf_counter()
+        found = job(**request)
+        reply = {"seconds": time.perf_counter() - start, "found": found}
+        print(json.dumps(reply), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    main()
