@@ -21,17 +21,18 @@ def _text(value: str) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+# A fused multiply-add rounds differently, and could change which variable is labelled next.
+exact = ["/O2", "/fp:precise"] if sys.platform == "win32" else ["-O3", "-ffp-contract=off"]
 core = Extension(
     "qmkit.gml_native._core",
     ["gml_native/_core.pyx"],
     depends=_files("gml_native/*.pxi"),
-    # A fused multiply-add rounds differently, and could change which variable is labelled next.
-    extra_compile_args=["-O3", "-ffp-contract=off"],
+    extra_compile_args=exact,
 )
-words = Extension(
+search = Extension(
     "qmkit.search._kernel",
     ["runtime/search/_kernel.pyx"],
-    extra_compile_args=core.extra_compile_args,
+    extra_compile_args=exact,
 )
 headers = {
     "include_dirs": [f"{_LIBQM}/include", f"{_LIBQM}/src"],
@@ -73,5 +74,5 @@ class Build(build_ext):
 
 
 on_linux = sys.platform == "linux"
-modules = cythonize([core, words, *[bridge] * on_linux], build_dir="build/cython", quiet=True)
+modules = cythonize([core, search, *[bridge] * on_linux], build_dir="build/cython", quiet=True)
 setup(ext_modules=[*modules, *[library] * on_linux], cmdclass={"build_ext": Build})

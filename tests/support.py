@@ -15,6 +15,7 @@ from qmkit.export import examples
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples/pairs.tsv"
+STORED = ROOT / "tests/stored"
 FAQ = ROOT / "examples/faq.tsv"
 BUILT_IN = examples.built_in()
 CHECKED = examples.check_pairs(BUILT_IN)

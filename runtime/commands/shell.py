@@ -103,6 +103,14 @@ def grouped(**groups: Callable[..., object]) -> Callable[[Command], Command]:
     return decorate
 
 
+class _Terminated(SystemExit):
+    """Leaving by an exception removes drafts of the output."""
+
+
+def _terminate(number: int, _: object) -> NoReturn:
+    raise _Terminated(128 + number)
+
+
 def run(command: Command) -> None:
     """Run a function as a command: a failure is one line and an exit status."""
 
@@ -113,6 +121,10 @@ def run(command: Command) -> None:
         except BrokenPipeError:  # The reader has had enough, as with `| head`.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(1)
+        except KeyboardInterrupt:
+            _fail("stopped by Ctrl-C", 128 + signal.SIGINT)
+        except _Terminated:
+            _fail("stopped by SIGTERM", 128 + signal.SIGTERM)
         except QmError as error:
             _fail(str(error), 2 if isinstance(error, InputError) else 1)
         except OSError as error:
@@ -126,8 +138,7 @@ def run(command: Command) -> None:
     log.addHandler(_Lines())
     log.setLevel(logging.INFO)
     log.propagate = False
-    # Leaving by an exception removes drafts of the output.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _terminate)
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.command(context_settings={"help_option_names": ["-h", "--help"]})(guarded)
     try:

@@ -69,7 +69,7 @@ class VectorIndex:
     """Finds the nearest of many unit vectors: exactly if they are few, and else nearly.
 
     Many are divided into cells by k-means, and compared in four bits for each two dimensions.
-    That is several times as fast as a graph, both to build and to search in batches.
+    That is several times as fast to build as a graph, and no slower to search in batches.
     """
 
     def __init__(self, vectors: Vectors) -> None:

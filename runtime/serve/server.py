@@ -1,6 +1,7 @@
 """Listening, and running the application until a signal ends it."""
 
 import logging
+import os
 import signal
 import socket
 import threading
@@ -31,7 +32,8 @@ def bind(host: str, port: int, *, guarded: bool) -> socket.socket:
         )
     listener = socket.socket(family, kind, protocol)
     try:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if os.name == "posix":  # On Windows, this would let another program take the port.
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind(address)
     except OSError as error:
         listener.close()
