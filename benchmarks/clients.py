@@ -1,7 +1,6 @@
 """A running qm-serve, and clients that are light enough to share its cores."""
 
 import asyncio
-import json
 import re
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import uvloop
 
 
@@ -51,8 +51,8 @@ class Server:
         """Send each body, as fast as replies allow or at a rate. Return seconds and replies."""
         head = "POST {} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
         requests = [
-            f"{head.format(path)}Content-Length: {len(body)}\r\n\r\n{body}".encode()
-            for body in map(json.dumps, bodies)
+            f"{head.format(path)}Content-Length: {len(body)}\r\n\r\n".encode() + body
+            for body in map(msgspec.json.encode, bodies)
         ]
         return uvloop.run(self._ask(requests, clients, rate))
 

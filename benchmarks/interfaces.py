@@ -104,7 +104,7 @@ def _timers(job: str, model: Path, pairs: list[Pair], data: Path) -> Iterator[di
         return
     compile_host(model.parent)
     if job == "score":
-        bodies = [{"pairs": pairs[at : at + 1000]} for at in range(0, len(pairs), 1000)]
+        bodies = [{"pairs": pairs[at : at + 500]} for at in range(0, len(pairs), 500)]
         host = Host(model, per_call=len(pairs))
         with Server(model) as server:
             yield timers | {
@@ -148,7 +148,7 @@ def main() -> None:
             ratios = {name: [] for name in options.only if name in timers}
             bare, spent = [timers["Bare"]()], 0.0
             # Each interface runs between two bare runs, for a few seconds or at least once.
-            while spent < 4 and len(bare) < 12 * len(ratios):
+            while spent < 3 and len(bare) < 12 * len(ratios):
                 for interface, own in ratios.items():
                     seconds = timers[interface]()
                     bare.append(timers["Bare"]())

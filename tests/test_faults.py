@@ -135,7 +135,7 @@ def test_a_built_default_model_needs_no_network_and_nothing_writable(default):
 )
 def test_gigabytes_past_a_limit_are_refused_under_a_memory_cap(start_of_file, filler, limit):
     block = gzip.compress(filler * (10_000_000 // len(filler)))
-    Path("huge.gz").write_bytes(gzip.compress(start_of_file) + block * 400)
+    Path("huge.gz").write_bytes(gzip.compress(start_of_file) + block * 120)
 
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))

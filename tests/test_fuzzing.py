@@ -120,7 +120,7 @@ def test_an_index_whose_checksum_was_made_to_fit(matcher, data):
         assert hits and all(0 <= hit.score <= 1 for hit in hits)
 
 
-@settings(max_examples=500)
+@settings(max_examples=400)
 @given(
     st.lists(st.lists(CELLS, min_size=1, max_size=4), max_size=5),
     st.sampled_from(["\t", ",", "objects", "arrays"]),

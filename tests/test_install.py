@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from c_programs import HOSTS, build_closest, compile_c, run_c
-from support import EXAMPLE, PAIRS, ROOT, assert_refused
+from support import EXAMPLE, FAQ, PAIRS, ROOT, assert_refused
 
 ENV = Path("my 环境")
 
@@ -60,6 +60,7 @@ def test_a_wheel_serves_c_and_makes_a_bundle_that_outlives_it(source, tmp_path, 
     (question, same, _, score, _), (other, *_), *_ = score_the_example()
     run(ENV / "bin/qm-eval", EXAMPLE, "--report", "report.html")
     assert "<svg" in Path("report.html").read_text("utf-8")
+    assert list(ENV.glob("lib/*/site-packages/qmkit/serve/page/index.html"))
     labelled = ROOT / "export/check_pairs.tsv"
     assert_refused(refused(ENV / "bin/qm-train", labelled), 1, "[train] extra")
 
@@ -73,16 +74,26 @@ def test_a_wheel_serves_c_and_makes_a_bundle_that_outlives_it(source, tmp_path, 
     for folder in "qm-bundle", ENV, "cache":
         shutil.rmtree(folder)
     assert run_c(build_closest(moved), moved / "model", question, other, same) == f"{same}\n"
-    service = compile_c(
-        ROOT / "examples/c/service.c",
-        "service",
-        f"'-I{moved}/include' '{moved}/lib/libqm.so' '-Wl,-rpath,{moved}/lib'",
-    )
+    linking = f"'-I{moved}/include' '{moved}/lib/libqm.so' '-Wl,-rpath,{moved}/lib'"
+    service = compile_c(ROOT / "examples/c/service.c", "service", linking)
     reply = run_c(service, moved / "model", "2", text=f"{question}\t{same}\n").split()
     assert float(reply[1]) == pytest.approx(float(score), abs=2e-6)
+    searcher = compile_c(HOSTS / "search.c", "search", linking)
+    assert "\tbalance\t" in run_c(searcher, "table", moved / "model", FAQ, text=same).split("\n")[0]
     shutil.rmtree(next(moved.glob("python/lib/python*/encodings")))
     plugin = compile_c(HOSTS / "plugin.c", "plugin", f"'-I{moved}/include'")
     assert "incomplete" in run_c(plugin, moved / "lib/libqm.so", moved / "model", status=1)
+
+
+def test_the_readmes_first_command_sets_everything_up(source, small):
+    for name in "scripts", "examples":
+        shutil.copytree(ROOT / name, source / name)
+    assert len(run(source / "scripts/score", EXAMPLE, "-m", small).splitlines()) == len(PAIRS) + 1
+    assert run(source / ".venv/bin/qm-search", FAQ, "-q", "退款", "-m", small).startswith("query")
+    assert_refused(refused(source / ".venv/bin/qm-serve", "-m", small), 1, "[serve] extra")
+    for flag, value, extra in ("--ray", "local", "[ray]"), ("-o", "a.parquet", "[parquet]"):
+        result = refused(source / ".venv/bin/qm-score", EXAMPLE, "-m", small, flag, value)
+        assert_refused(result, 1, extra)
 
 
 def test_a_git_url_scores_even_if_python_has_no_shared_library(source, tmp_path):

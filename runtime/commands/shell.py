@@ -103,28 +103,30 @@ def grouped(**groups: Callable[..., object]) -> Callable[[Command], Command]:
     return decorate
 
 
-class _Terminated(SystemExit):
-    """Leaving by an exception removes drafts of the output."""
-
-
-def _terminate(number: int, _: object) -> NoReturn:
-    raise _Terminated(128 + number)
-
-
 def run(command: Command) -> None:
     """Run a function as a command: a failure is one line and an exit status."""
+    stopped_by: list[int] = []
+
+    def stop(number: int, _: object) -> NoReturn:
+        """Leave by an exception, which removes drafts of the output."""
+        stopped_by.append(number)
+        sys.exit(128 + number)
+
+    @wraps(command)
+    def stoppable(**options: Any) -> None:
+        try:
+            command(**options)
+        finally:
+            if stopped_by:  # A library may have made another error of it.
+                _fail(f"stopped by {signal.Signals(stopped_by[0]).name}", 128 + stopped_by[0])
 
     @wraps(command)
     def guarded(**options: Any) -> None:
         try:
-            command(**options)
+            stoppable(**options)
         except BrokenPipeError:  # The reader has had enough, as with `| head`.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(1)
-        except KeyboardInterrupt:
-            _fail("stopped by Ctrl-C", 128 + signal.SIGINT)
-        except _Terminated:
-            _fail("stopped by SIGTERM", 128 + signal.SIGTERM)
         except QmError as error:
             _fail(str(error), 2 if isinstance(error, InputError) else 1)
         except OSError as error:
@@ -138,7 +140,9 @@ def run(command: Command) -> None:
     log.addHandler(_Lines())
     log.setLevel(logging.INFO)
     log.propagate = False
-    signal.signal(signal.SIGTERM, _terminate)
+    for number in signal.SIGTERM, signal.SIGINT:
+        if signal.getsignal(number) != signal.SIG_IGN:  # As SIGINT is for a script's `job &`.
+            signal.signal(number, stop)
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.command(context_settings={"help_option_names": ["-h", "--help"]})(guarded)
     try:

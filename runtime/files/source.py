@@ -66,9 +66,11 @@ def _telling_bytes(stream: IO[bytes]) -> bytes:
         return start
     stream.seek(0)
     sample = bytearray()
-    for line in iter(partial(stream.readline, 4 * MAX_LINE), b""):
-        sample += b"" if line.isascii() else line
-        if len(sample) >= _SAMPLE or (len(line) == 4 * MAX_LINE and b"\r" not in line):
+    while len(sample) < _SAMPLE and (block := stream.read(_SAMPLE)):
+        block += (rest := stream.readline(4 * MAX_LINE))
+        if not block.isascii():
+            sample += b"".join(line for line in block.splitlines(True) if not line.isascii())
+        if len(rest) == 4 * MAX_LINE and b"\r" not in rest:  # This line will be refused.
             break
     return bytes(sample)
 

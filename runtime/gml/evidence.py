@@ -8,9 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
+from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from qmkit.gml.chains import Chains
+from qmkit.gml.checks import check_stored
 from qmkit.gml.factors import Floats, Layout
 from qmkit.gml.keywords import Vocabulary
 from qmkit.gml.options import Settings
@@ -99,10 +101,14 @@ def write_evidence(folder: Path, evidence: Evidence, weights: Weights) -> None:
     write_json(folder / EVIDENCE, evidence.summary)
 
 
-def read_evidence(folder: Path) -> tuple[Evidence, Weights]:
-    """Read the evidence of a folder whose checksums hold."""
+def read_evidence(folder: Path, encoders: int) -> tuple[Evidence, Weights]:
+    """Read the evidence of a folder whose checksums hold, and that has so many encoders."""
     summary = read_versioned(folder / EVIDENCE, Summary, FORMAT, DamagedModelError)
-    arrays = load((folder / EVIDENCE_ARRAYS).read_bytes())
+    try:
+        arrays = load((folder / EVIDENCE_ARRAYS).read_bytes())
+        check_stored(summary, encoders, arrays)
+    except (SafetensorError, ValueError) as error:
+        raise DamagedModelError(folder, f"its evidence does not fit together: {error}") from error
 
     def part(name: str, kind: type[T]) -> T:
         return kind(*(arrays[f"{name}.{field.name}"] for field in fields(kind)))

@@ -37,7 +37,7 @@ def open_refiner(
         with threadpool_limits(model.threads, "blas"):
             evidence = gather(panel, labelled, settings, advance)
         return Refiner(panel, evidence, learn_weights(evidence, settings, calibration), settings)
-    evidence, weights = read_evidence(model.folder)
+    evidence, weights = read_evidence(model.folder, len(panel.models))
     model.check_unchanged()
     stored = evidence.summary.settings
     settings = stored.changed(options, stored=True)

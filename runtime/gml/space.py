@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from qmkit.errors import ModelError
 from qmkit.scoring.nearest import Projection, Vectors, unit
 
 _DIMENSIONS = 128
@@ -66,5 +67,7 @@ class Space:
 
     def locate(self, vectors: Vectors) -> tuple[Vectors, Vectors]:
         """Return the trend and the unit vector of each pair."""
+        if vectors.shape[1] != len(self.matrix):
+            raise ModelError("the model's evidence is for another encoder; export it again")
         projected = self._projection(vectors)
         return projected[:, 0], unit(projected[:, 1:])

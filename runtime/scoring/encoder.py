@@ -13,12 +13,9 @@ from numpy.typing import NDArray
 from qmkit.errors import QmError
 from qmkit.scoring.batches import equal_length_batches
 from qmkit.scoring.lone import Lone
-from qmkit.scoring.memo import Item, Memo
+from qmkit.scoring.memo import Encoded, Item, Memo
 from qmkit.scoring.session import Session
 from qmkit.text.tokenizer import Tokenizer, Tokens
-
-Encoded = dict[Item, tuple[NDArray[np.float32], bool]]
-"""For each input, the network's output and whether the input was cut."""
 
 _Outputs = NDArray[np.float32] | Future[NDArray[np.float32]]
 
@@ -75,7 +72,7 @@ class Encoder:
                         done = _finish(before, width)
                         job.known.update((item, done[item]) for item in job.borrowed)
                         if repeats:
-                            memo.add([(item, *done[item]) for item in before.fresh])
+                            memo.add(list(before.fresh), done)
                         before = None
                         yield done
                 if job:
@@ -88,12 +85,12 @@ class Encoder:
                             outputs.cancel()
 
     def _start(self, job: _Job, window: list[Item], before: _Job | None, memo: Memo) -> None:
-        for item in dict.fromkeys(window):
+        distinct = list(dict.fromkeys(window))
+        job.known = memo.get(distinct)
+        for item in distinct:
             if before and item in before.fresh:
                 job.borrowed.append(item)
-            elif known := memo.get(item):
-                job.known[item] = known
-            else:
+            elif item not in job.known:
                 job.fresh[item] = None
         items = list(job.fresh)
         tokens = [self.tokenizer.encode(item) for item in items]

@@ -1,63 +1,69 @@
 """Outputs that were computed earlier in a long job, kept off the heap."""
 
-import hashlib
-import sqlite3
+import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
 Item = str | tuple[str, str]
+Encoded = dict[Item, tuple[NDArray[np.float32], bool]]
+"""For each input, the network's output and whether the input was cut."""
 
-_PAGE_BYTES = 16_384
 _MAX_BYTES = 1 << 30
+_MAX_ITEMS = 1 << 20
 
 
 class Memo:
-    """A private, nameless SQLite file that maps an input's hash to its output.
+    """A private, nameless file of outputs, and the sorted 64-bit hashes of their inputs.
 
     It only saves work: when it is full or cannot be written, inputs are encoded again.
     """
 
     def __init__(self) -> None:
-        self._db: sqlite3.Connection | None = None
-        self._full = False
+        self._file: IO[bytes] | None = None
+        self._hashes = self._rows = np.empty(0, np.int64)
+        self._row_bytes, self._full = 0, False
 
-    def get(self, item: Item) -> tuple[NDArray[np.float32], bool] | None:
-        """Return an input's output and whether it was cut, if they are known."""
-        if self._db is not None:
-            with suppress(sqlite3.Error):
-                query = "SELECT output, cut FROM memo WHERE key = ?"
-                if row := self._db.execute(query, (_key(item),)).fetchone():
-                    return np.frombuffer(row[0], np.float32), bool(row[1])
-        return None
+    def get(self, items: Sequence[Item]) -> Encoded:
+        """Return those that are known."""
+        found: Encoded = {}
+        if self._file and len(self._hashes):
+            hashes = _hashes(items)
+            places = np.minimum(self._hashes.searchsorted(hashes), len(self._hashes) - 1)
+            with suppress(OSError):
+                for at in np.flatnonzero(self._hashes[places] == hashes).tolist():
+                    self._file.seek(int(self._rows[places[at]]) * self._row_bytes)
+                    row = np.frombuffer(self._file.read(self._row_bytes), np.float32)
+                    found[items[at]] = row[:-1], bool(row[-1])
+        return found
 
-    def add(self, entries: list[tuple[Item, NDArray[np.float32], bool]]) -> None:
-        """Remember inputs with their outputs, and whether each was cut."""
-        if self._full:
+    def add(self, items: Sequence[Item], encoded: Encoded) -> None:
+        """Remember inputs that are not yet known."""
+        if self._full or not items:
             return
-        try:
-            if self._db is None:
-                # A generator may be resumed by another thread, though never by two at once.
-                self._db = sqlite3.connect("", check_same_thread=False)
-                self._db.executescript(
-                    f"PRAGMA page_size = {_PAGE_BYTES};"
-                    f"PRAGMA max_page_count = {_MAX_BYTES // _PAGE_BYTES};"
-                    "CREATE TABLE memo (key BLOB PRIMARY KEY, output BLOB, cut INTEGER)"
-                )
-            with self._db:
-                self._db.executemany(
-                    "INSERT OR IGNORE INTO memo VALUES (?, ?, ?)",
-                    ((_key(item), output.tobytes(), cut) for item, output, cut in entries),
-                )
-        except sqlite3.Error:
-            self._full = True
+        outputs, cut = zip(*map(encoded.__getitem__, items), strict=True)
+        rows, before = np.column_stack([np.array(outputs), cut]), len(self._hashes)
+        self._row_bytes, after, self._full = rows[0].nbytes, before + len(rows), True
+        if after > _MAX_ITEMS or after * self._row_bytes > _MAX_BYTES:
+            return
+        with suppress(OSError):
+            self._file = self._file or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            self._file.seek(before * self._row_bytes)
+            if self._file.write(rows.tobytes()) == rows.nbytes:
+                order = np.argsort(hashes := _hashes(items))
+                places = self._hashes.searchsorted(hashes[order])
+                self._hashes = np.insert(self._hashes, places, hashes[order])
+                self._rows, self._full = np.insert(self._rows, places, before + order), False
 
     def close(self) -> None:
         """Delete the file."""
-        if self._db is not None:
-            self._db.close()
+        if self._file:
+            self._file.close()
 
 
-def _key(item: Item) -> bytes:
-    return hashlib.blake2b(repr(item).encode(), digest_size=16).digest()
+def _hashes(items: Sequence[Item]) -> NDArray[np.int64]:
+    # Python hashes a string's bytes as it stores them, so "ab" is like one wider character.
+    return np.fromiter((hash(repr(item).encode()) for item in items), np.int64, len(items))

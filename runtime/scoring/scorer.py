@@ -23,9 +23,9 @@ from qmkit.model.manifest import (
     verify_files,
 )
 from qmkit.scoring.batches import pair_windows
-from qmkit.scoring.encoder import Encoded, Encoder
+from qmkit.scoring.encoder import Encoder
 from qmkit.scoring.lone import Lone
-from qmkit.scoring.memo import Item
+from qmkit.scoring.memo import Encoded, Item
 from qmkit.scoring.session import open_session
 from qmkit.text.tokenizer import Tokenizer
 

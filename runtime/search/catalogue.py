@@ -39,7 +39,7 @@ class Questions(NamedTuple):
     def of(cls, texts: Sequence[str], vectors: Vectors) -> "Questions":
         """Work out the other forms."""
         folded = list(map(FOLDING.apply, texts))
-        spellings = np.array([hash(bare(text)) for text in folded], np.int64)
+        spellings = np.array([hash(bare(text).encode()) for text in folded], np.int64)
         chinese = np.array(list(map(is_chinese, texts)), np.bool_)
         return cls(texts, vectors, terms_of(folded), spellings, chinese)
 

@@ -1,6 +1,6 @@
 import json
 import shutil
-import sqlite3
+import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -74,16 +74,23 @@ def test_each_question_is_encoded_once_however_far_apart(small, encoded, monkeyp
 @pytest.mark.parametrize("fault", ["full", "no disk"])
 def test_scores_do_not_need_the_memo(small, monkeypatch, fault):
     def no_disk(*_, **__):
-        raise sqlite3.OperationalError
+        raise OSError
 
     matcher = Matcher.load(small)
     expected = matcher.score(BUILT_IN.pairs * 2)
     monkeypatch.setattr(batches, "_WINDOW_ITEMS", 8)
     if fault == "full":
-        monkeypatch.setattr(memo, "_MAX_BYTES", 4 * memo._PAGE_BYTES)
+        monkeypatch.setattr(memo, "_MAX_BYTES", 4000)
     else:
-        monkeypatch.setattr(sqlite3, "connect", no_disk)
+        monkeypatch.setattr(tempfile, "TemporaryFile", no_disk)
     np.testing.assert_allclose(matcher.score(BUILT_IN.pairs * 2), expected, atol=1e-5)
+
+
+def test_texts_that_python_hashes_alike_keep_their_own_outputs():
+    store, output = memo.Memo(), (np.ones(3, np.float32), True)
+    store.add(["ab"], {"ab": output})
+    assert hash("ab") == hash("扡") and list(store.get(["扡", "ab", ("a", "b")])) == ["ab"]
+    store.close()
 
 
 def test_sixteen_threads_get_their_own_scores(small):
