@@ -9,7 +9,7 @@ from typing import Any
 
 from qmkit.errors import InputError
 from qmkit.files import names
-from qmkit.files.columns import NoPairsError, are_categories, look_up
+from qmkit.files.columns import NoPairsError, are_categories, asks, look_up
 from qmkit.files.pairs import read_question
 from qmkit.files.roles import Role, Survey, is_familiar
 from qmkit.files.rows import filled_width, longest_cell, padded
@@ -36,7 +36,7 @@ def find_question(survey: Survey, *, answered: bool = False) -> int:
         return [at for at in texts if pattern.fullmatch(names.fold(survey.titles[at]))]
 
     def ask(at: int) -> bool:
-        return 2 * sum(text.endswith(tuple("?？吗呢")) for text in values[at]) > len(values[at])
+        return 2 * sum(map(asks, values[at])) > len(values[at])
 
     values, texts = survey.values, sorted(survey.having(Role.STANDARD, Role.QUESTION, Role.TEXT))
     familiar = [at for at in survey.having(Role.QUESTION) if at not in named(_BODY)]

@@ -49,6 +49,27 @@ def find_header(
     return None
 
 
+def find_list_header(
+    sample: Sample, lines: Sequence[int], is_name: Callable[[str], bool]
+) -> int | None:
+    """Return the same for one column, where a name among the questions is only a short one.
+
+    So a title is one line, or is set off by a blank line, and asks nothing.
+    """
+    for position, row in enumerate(sample[:MAX_TITLE_ROWS]):
+        if is_name(row[0]):
+            set_off = position < 2 or lines[position] - lines[position - 1] > 1
+            return position if set_off else None
+        if asks(row[0]):
+            break
+    return None
+
+
+def asks(cell: str) -> bool:
+    """Tell whether a text ends as a question does."""
+    return cell.rstrip().endswith(("?", "？", "吗", "呢"))
+
+
 def count_title_rows(sample: Sample, lines: Sequence[int]) -> int:
     """Count the sparse rows that a blank line sets off from a table with no header."""
     count = _count_sparse_rows(sample)
@@ -187,7 +208,7 @@ def _is_value(cell: str) -> bool:
 
 def _is_sentence(cell: str) -> bool:
     chinese, other = count_words(cell)
-    return chinese > 4 or other > 2 or cell.rstrip().endswith(("?", "？", "吗", "呢"))
+    return chinese > 4 or other > 2 or asks(cell)
 
 
 def are_texts(values: list[str]) -> bool:

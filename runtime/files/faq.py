@@ -1,5 +1,6 @@
 """Reading a FAQ: its rows, their wordings, and which rows share an answer."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from qmkit.files.table import Table, open_table, split_columns
 from qmkit.files.wordings import Splitter, read_wordings
 
 Entries = Iterable[str | Sequence[Any] | Mapping[str, Any]] | Mapping[str, Any]
-"""Questions, (question, answer) tuples, records, or a mapping from question to answer."""
+"""Questions, (question, answer) tuples, records, a pandas table, or one mapping to answers."""
 
 _IDS = "id", "faqid", "key", "编号", "序号"
 
@@ -80,18 +81,26 @@ def faq_of(entries: Entries, columns: str | None = None) -> tuple[Faq, list[str]
     """Return the same for a program's own entries. An error's line is the entry's number."""
     keys: dict[str, None] = {}
     rows = []
+    if hasattr(entries, "columns") and hasattr(entries, "to_dict"):  # It would yield its names.
+        entries = entries.to_dict("records")
     for line, entry in enumerate(entries.items() if isinstance(entries, Mapping) else entries, 1):
         record = [entry] if isinstance(entry, str) else entry
         if isinstance(record, Sequence) and len(record) in (1, 2):
             record = dict(zip(("question", "answer"), record, strict=False))
         if not isinstance(record, Mapping) or not all(isinstance(key, str) for key in record):
             raise InputError(f"entry {line} is not a question, a (question, answer) or a dict")
-        record = {k: list(cell) if isinstance(cell, tuple) else cell for k, cell in record.items()}
+        record = {key: _given(cell) for key, cell in record.items()}
         check_value(line, record)
         keys.update(dict.fromkeys(record))
         rows.append(Row(line, [record.get(key) for key in keys]))
     table = Table(lambda: iter(rows), keys, (), is_column_name, lists=True)
     return _interpret(table, split_columns(columns))
+
+
+def _given(cell: Any) -> Any:
+    if isinstance(cell, float) and math.isnan(cell):  # pandas' blank.
+        return None
+    return list(cell) if isinstance(cell, tuple) else cell
 
 
 def _interpret(table: Table, wanted: Sequence[str]) -> tuple[Faq, list[str]]:

@@ -11,11 +11,16 @@ from typing import IO, Any, TypeVar
 
 from qmkit.errors import InputError
 from qmkit.files import names, parquet, source, workbook
-from qmkit.files.columns import NoPairsError, count_title_rows, find_header, usual_width
+from qmkit.files.columns import (
+    NoPairsError,
+    count_title_rows,
+    find_header,
+    find_list_header,
+    usual_width,
+)
 from qmkit.files.delimited import LIST, is_list, read_delimited, sniff
 from qmkit.files.records import looks_like_json, read_records
 from qmkit.files.rows import (
-    MAX_TITLE_ROWS,
     SAMPLE_ROWS,
     LineError,
     Row,
@@ -67,8 +72,7 @@ class Table:
         sample = [[as_text(cell) for cell in row.cells] for row in rows]
         single = lists and usual_width(sample) == 1
         if single and not keys:
-            top = enumerate(sample[:MAX_TITLE_ROWS])
-            at = next((position for position, row in top if is_name(row[0])), None)
+            at = find_list_header(sample, [row.line for row in rows], is_name)
         else:
             at = None if keys else find_header(sample, wanted, is_name)
         self.header = list(keys) if at is None else sample[at]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
+from qmkit.errors import InputError
 from qmkit.files.faq import Entries, Faq, faq_of, read_faq
 from qmkit.files.output import result_header
 from qmkit.scoring.batches import in_windows
@@ -19,7 +20,7 @@ from qmkit.search.answers import Answers
 from qmkit.search.catalogue import Catalogue, Questions
 from qmkit.search.limits import TOP_K, check_top_k
 from qmkit.search.models import Models, Progress, no_progress
-from qmkit.search.stored import Saved, Stored, read_index, write_index
+from qmkit.search.stored import Saved, Stored, is_index, read_index, write_index
 from qmkit.search.threshold import FALSE_ANSWERS, Threshold, check_share, given
 
 _HITS_AT_ONCE = 1 << 15
@@ -111,7 +112,9 @@ class Index:
             InputError: The FAQ cannot be read, or an option is wrong.
         """
         if isinstance(faq, str | os.PathLike):
-            table, notes = read_faq(Path(faq).expanduser(), columns)
+            if is_index(path := Path(faq).expanduser()):
+                raise InputError(f"{path} is a saved index; open it with Index.load")
+            table, notes = read_faq(path, columns)
         else:
             table, notes = faq_of(faq, columns)
         if reuse and reuse._models.reranks and matcher.manifest.kind == "cross":

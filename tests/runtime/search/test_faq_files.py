@@ -5,6 +5,7 @@ from datetime import date
 from pathlib import Path
 
 import openpyxl
+import pandas
 import pytest
 
 from qmkit import InputError
@@ -124,6 +125,7 @@ def test_a_program_gives_entries_in_any_usual_form():
 PLAIN_FORMS = (
     [(PAY, ONLINE), (FEE, FREE)],
     {PAY: ONLINE, FEE: FREE},
+    pandas.DataFrame({"question": [PAY, float("nan"), FEE], "answer": [ONLINE, None, FREE]}),
     [{"question": PAY, "answer": ONLINE}, {"answer": FREE, "question": FEE, "id": 2}],
 )
 
@@ -144,6 +146,13 @@ def test_lists_of_questions(text):
     Path("list").write_text(text, "utf-8", newline="")
     with open_questions(Path("list")) as file:
         assert [question for _, question in file] == [PAY, FEE]
+
+
+def test_a_short_question_that_is_like_a_name_costs_no_rows():
+    for texts in [PAY, "content", FEE], ["退款", "怎么开发票", "答案", "问题"]:
+        Path("list").write_text("\n".join(texts), "utf-8")
+        with open_questions(Path("list")) as file:
+            assert [question for _, question in file] == texts
 
 
 def test_a_file_of_pairs_needs_its_column_named():

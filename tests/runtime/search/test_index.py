@@ -131,6 +131,8 @@ def test_gml_takes_no_part(small, tiny_model):
 def test_a_saved_index_finds_the_same_and_only_changes_are_encoded(default, index):
     index.save("faq.qmi")
     loaded = Index.load(default, "faq.qmi")
+    with pytest.raises(InputError, match=r"Index\.load"):
+        Index.build(default, "faq.qmi")
     assert loaded.search(PARAPHRASES) == index.search(PARAPHRASES)
     changed = [*ENTRIES[:0:-1], {"id": 0, "question": "Is there a gym?", "answer": "No"}]
     updated = Index.build(default, changed, reuse=loaded)
