@@ -96,7 +96,7 @@ def test_the_readmes_first_command_sets_everything_up(source, small):
         assert_refused(result, 1, extra)
 
 
-def test_a_git_url_scores_even_if_python_has_no_shared_library(source, tmp_path):
+def test_a_git_url_scores_even_if_python_has_no_shared_library(source, tmp_path, checkpoint):
     git = "git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com"
     for step in ["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Test"]:
         run(*git, *step)
@@ -114,6 +114,6 @@ def test_a_git_url_scores_even_if_python_has_no_shared_library(source, tmp_path)
         link.unlink()
         link.symlink_to(base / "bin" / name)
     assert_refused(refused(ENV / "bin/qm-config", "--libs"), 1, f"lib{name}.so", "--enable-shared")
-    run(ENV / "bin/qm-export", "default", "--quantize")
-    score_the_example()
+    run(ENV / "bin/qm-export", checkpoint, "--quantize")
+    assert len(run(ENV / "bin/qm-score", EXAMPLE).splitlines()) == len(PAIRS) + 1
     assert not Path("cache").exists()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qmkit.evaluation.estimates import Estimate, share
+from qmkit.scoring.estimates import Estimate, share
 from qmkit.scoring.threshold import sweep
 
 HISTOGRAM_BINS = 20

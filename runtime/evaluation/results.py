@@ -3,7 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from qmkit.evaluation.estimates import (
+from qmkit.evaluation.sample import Sample
+from qmkit.scoring.estimates import (
     Estimate,
     Figures,
     area_under_roc,
@@ -11,7 +12,6 @@ from qmkit.evaluation.estimates import (
     as_plain,
     at_threshold,
 )
-from qmkit.evaluation.sample import Sample
 from qmkit.scoring.metrics import Confusion
 from qmkit.scoring.threshold import UnreachablePrecisionError, fit_threshold, threshold_text
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from qmkit.evaluation.estimates import Estimate, as_lines
+from qmkit.scoring.estimates import Estimate, as_lines
 
 _TITLES = {
     "first_hit": "first hit right",

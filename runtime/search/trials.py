@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qmkit.errors import InputError
-from qmkit.evaluation.estimates import as_plain, share
 from qmkit.files.columns import look_up
 from qmkit.files.faq import Faq
 from qmkit.files.rows import as_text
 from qmkit.linking import components
+from qmkit.scoring.estimates import as_plain, share
 from qmkit.scoring.scorer import checked_text
 from qmkit.search.answers import Answers, Withheld
 from qmkit.search.catalogue import Questions

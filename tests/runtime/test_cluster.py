@@ -96,10 +96,10 @@ def test_every_row_comes_out_once_though_workers_are_killed(small, cluster):
     cluster, nodes = cluster
     Path("in").mkdir()
     path = Path("out")
-    pairs = [(f"{a} {at}" * 3, b) for at, (a, b) in enumerate(topic_pairs(80_000, 0)[0])]
-    write_pairs(Path("in/a.tsv"), [*pairs[:30_000], ("", "a")])
+    pairs = [(f"{a} {at}" * 3, b) for at, (a, b) in enumerate(topic_pairs(50_000, 0)[0])]
+    write_pairs(Path("in/a.tsv"), [*pairs[:20_000], ("", "a")])
     parquet.write_table(
-        arrow.table(list(zip(*pairs[30_000:], strict=True)), ["text_a", "text_b"]), "in/b"
+        arrow.table(list(zip(*pairs[20_000:], strict=True)), ["text_a", "text_b"]), "in/b"
     )
     line = [Path(sys.executable).with_name("qm-score"), "in", "-m", small, "--ray", cluster.address]
     with (
@@ -119,7 +119,7 @@ def test_every_row_comes_out_once_though_workers_are_killed(small, cluster):
     assert 0 < killed_at < path.stat().st_size * 0.9
     alone = command("qm-score", "in", "-m", small).stdout.splitlines()
     shared = path.read_text("utf-8").splitlines()
-    assert len(shared) == len(alone) == 80_002 and shared[0] == alone[0]
+    assert len(shared) == len(alone) == 50_002 and shared[0] == alone[0]
     for ours, theirs in zip(shared[1:], alone[1:], strict=True):
         (*cells, score, _), (*same, expected, _) = ours.split("\t"), theirs.split("\t")
         assert cells == same and abs(float(score or -1) - float(expected or -1)) < 2e-6

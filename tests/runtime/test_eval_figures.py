@@ -10,10 +10,10 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from qmkit.evaluation import plots
-from qmkit.evaluation.estimates import area_under_roc, at_threshold, share
 from qmkit.evaluation.report import render
 from qmkit.evaluation.results import as_json, as_table, judge
 from qmkit.evaluation.sample import Counts, Sample
+from qmkit.scoring.estimates import area_under_roc, at_threshold, share
 from qmkit.scoring.metrics import Confusion, auc
 from qmkit.scoring.threshold import threshold_text
 

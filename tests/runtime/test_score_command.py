@@ -104,7 +104,7 @@ def test_the_input_is_never_overwritten(score, small):
     ("arguments", "status", "word"),
     [
         (["missing.tsv"], 2, "missing.tsv"),
-        (["."], 2, "directory"),
+        (["."], 2, "has no pairs"),
         ([EXAMPLE, "--threshold", "nan"], 2, "--threshold"),
         ([EXAMPLE, "--format", "pdf"], 2, "--format"),
         ([EXAMPLE, "--nope"], 2, "--nope"),

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from qmkit import InputError
 from qmkit.export.examples import Examples
 from qmkit.files.training import TrainingFile
+from qmkit.linking import components
 from qmkit.train import data
 from qmkit.train.batches import epoch_members, plan_epoch
 from qmkit.train.holdout import hold_out
@@ -63,7 +64,7 @@ def test_components_are_those_of_the_transitive_closure(links):
         reach[int(a), int(b)] = reach[int(b), int(a)] = 1
     for _ in range(5):
         reach = (reach @ reach > 0).astype(int)
-    roots = data.components(links)
+    roots = components(links)
     assert all((roots[a] == roots[b]) == reach[int(a), int(b)] for a in roots for b in roots)
 
 

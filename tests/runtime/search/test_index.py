@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,8 +11,7 @@ import numpy as np
 import pytest
 
 from qmkit import Index, InputError, Matcher, deduplicate
-from qmkit.export.pipeline import export
-from support import BUILT_IN, FAQ, LONG, ROOT, topic_pairs
+from support import BUILT_IN, FAQ, LONG, ROOT, edit_json, topic_pairs
 
 QUESTIONS, PARAPHRASES = zip(*BUILT_IN.pairs[::2], strict=True)
 NEAR_MISSES = [second for _, second in BUILT_IN.pairs[1::2]]
@@ -148,13 +148,16 @@ def test_a_threshold_from_real_queries_outlasts_edits_but_not_the_model(default,
     assert other.fitted.source == "faq" and "no longer applies" in other.notes[-1]
 
 
-def test_an_index_is_tied_to_its_model_but_outlasts_a_new_build_of_the_default(tiny_model, index):
+def test_an_index_is_tied_to_its_model_but_outlasts_a_new_build_of_the_default(
+    default, tiny_model, index
+):
     index.save("faq.qmi")
     with pytest.raises(InputError, match="another model"):
         Index.load(tiny_model, "faq.qmi")
-    export("default", Path("rebuilt"), quantize=True, max_length=64)
-    [hit] = Index.load(Matcher.load("rebuilt"), "faq.qmi").search(PARAPHRASES[3], 1)
-    assert hit.row == 3
+    manifest = shutil.copytree(default.folder, Path("rebuilt")) / "manifest.json"
+    edit_json(manifest, text={**json.loads(manifest.read_bytes())["text"], "max_length": 64})
+    loaded = Index.load(Matcher.load("rebuilt"), "faq.qmi")
+    assert loaded.search(PARAPHRASES[3])[0].row == 3 and "encoded 120" in loaded.notes[1]
 
 
 def sealed(described, numbers):
