@@ -7,6 +7,7 @@ import numpy as np
 import typer
 
 from qmkit.commands import shell
+from qmkit.commands.destination import Destination, destination
 from qmkit.commands.faq import RetrieverOption, load_retriever
 from qmkit.commands.model import announce, load_model
 from qmkit.commands.shell import log
@@ -16,21 +17,17 @@ from qmkit.files.asked import open_questions
 from qmkit.search.duplicates import deduplicate
 
 
-@shell.grouped(to=shell.destination)
+@shell.grouped(to=destination)
 def dedup(
     questions: Annotated[
         Path, typer.Argument(help="A table or a list of questions; - is standard input.")
     ],
     model: shell.ModelOption = None,
     *,
-    to: shell.Destination,
+    to: Destination,
     threshold: Annotated[
         float | None,
-        typer.Option(
-            metavar="T",
-            callback=shell.probability,
-            help="The lowest average score between groups that join.  [default: from the model's]",
-        ),
+        shell.threshold_option("The lowest mean score between groups that join.", "by the size"),
     ] = None,
     retriever: RetrieverOption = None,
     columns: Annotated[

@@ -12,6 +12,7 @@ import numpy as np
 import typer
 
 from qmkit.commands import gml, shell
+from qmkit.commands.destination import Destination, destination
 from qmkit.commands.model import announce, load_model, open_model
 from qmkit.commands.shell import log
 from qmkit.errors import InputError
@@ -34,7 +35,7 @@ class _Tally:
     confusion: Confusion = field(default_factory=Confusion)
 
 
-@shell.grouped(to=shell.destination, request=gml.Request, options=gml.tuning)
+@shell.grouped(to=destination, request=gml.Request, options=gml.tuning)
 def score(
     pairs: Annotated[
         Path,
@@ -45,7 +46,7 @@ def score(
     ],
     model: shell.ModelOption = None,
     *,
-    to: shell.Destination,
+    to: Destination,
     threshold: shell.ThresholdOption = None,
     raw: Annotated[
         bool, typer.Option("--raw", help="Add a column with the cosine or the log-odds.")

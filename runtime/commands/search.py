@@ -10,6 +10,7 @@ import typer
 
 from qmkit.commands import faq as faqs
 from qmkit.commands import shell
+from qmkit.commands.destination import Destination, destination
 from qmkit.commands.model import announce, load_model
 from qmkit.commands.shell import log
 from qmkit.errors import InputError
@@ -25,7 +26,7 @@ from qmkit.search.threshold import FALSE_ANSWERS
 _ADDED = {"query": None, "rank": int, "score": float, "match": int}
 
 
-@shell.grouped(to=shell.destination, reading=faqs.Reading)
+@shell.grouped(to=destination, reading=faqs.Reading)
 def search(
     faq: Annotated[Path, typer.Argument(help="A table or a list of questions, or a saved index.")],
     queries: Annotated[
@@ -37,7 +38,7 @@ def search(
     ] = None,
     model: shell.ModelOption = None,
     *,
-    to: shell.Destination,
+    to: Destination,
     top_k: Annotated[
         int, typer.Option(metavar="N", min=1, max=MAX_TOP_K, help="Answers for each query.")
     ] = TOP_K,
@@ -46,12 +47,7 @@ def search(
         typer.Option("--index", metavar="F", help="Save the index here, or bring it up to date."),
     ] = None,
     threshold: Annotated[
-        float | None,
-        typer.Option(
-            metavar="T",
-            callback=shell.probability,
-            help="The lowest score of a match, in this run.  [default: fitted]",
-        ),
+        float | None, shell.threshold_option("The lowest score of a match, in this run.", "fitted")
     ] = None,
     calibrate: Annotated[
         Path | None,

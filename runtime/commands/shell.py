@@ -10,21 +10,24 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, NoReturn
+from typing import Annotated, Any, Literal, NoReturn
 
 import typer
 
 from qmkit.errors import InputError, QmError
-from qmkit.files import output as tables
 
 log = logging.getLogger("qmkit")
 
 
-def probability(value: float | None) -> float | None:
-    """Check an option that is one."""
+def _probability(value: float | None) -> float | None:
     if value is not None and not 0 <= value <= 1:  # Typer's own range lets NaN through.
         raise typer.BadParameter(f"give a probability from 0 to 1, not {value}")
     return value
+
+
+def threshold_option(meaning: str, default: str) -> object:
+    """Return ``--threshold``."""
+    return typer.Option(metavar="T", callback=_probability, help=f"{meaning}  [default: {default}]")
 
 
 ColumnsOption = Annotated[
@@ -46,20 +49,8 @@ ModelOption = Annotated[
         help="A model folder, or 'default'.  [default: $QM_MODEL, ./qm-model, default]",
     ),
 ]
-OutputOption = Annotated[
-    Path | None, typer.Option("--output", "-o", help="Write here, not to standard output.")
-]
-FormatOption = Annotated[
-    tables.Format | None,
-    typer.Option("--format", help="[default: by the output's extension, else tsv]"),
-]
 ThresholdOption = Annotated[
-    float | None,
-    typer.Option(
-        metavar="T",
-        callback=probability,
-        help="The lowest score of a match.  [default: the model's]",
-    ),
+    float | None, threshold_option("The lowest score of a match.", "the model's")
 ]
 DeviceOption = Literal["auto", "cpu", "cuda"]
 ThreadsOption = Annotated[
@@ -161,30 +152,6 @@ def choose_model(named: str | None) -> str:
     if named is not None:
         return named
     return os.environ.get("QM_MODEL") or ("qm-model" if os.path.lexists("qm-model") else "default")
-
-
-class Destination(NamedTuple):
-    """Where a command's table goes, and in which format. A path of None is standard output."""
-
-    path: Path | None
-    kind: tables.Format
-
-    @property
-    def on_screen(self) -> bool:
-        """Whether a person sees the results as they come."""
-        return self.path is None and sys.stdout.isatty()
-
-
-def destination(output: OutputOption = None, kind: FormatOption = None) -> Destination:
-    """Return what ``-o`` and ``--format`` ask for."""
-    output = None if str(output) == "-" else output
-    chosen = Destination(output, kind or tables.format_of(output))
-    if chosen.on_screen and chosen.kind in tables.BINARY:
-        raise InputError(
-            f"{tables.BINARY[chosen.kind]} cannot be shown in a terminal; "
-            f"add -o results.{chosen.kind}"
-        )
-    return chosen
 
 
 def own_flags(prefix: str, message: str) -> str:

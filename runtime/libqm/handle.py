@@ -59,7 +59,7 @@ class Handle:
         # What loads on first use now does so before the first request, and before C registers its
         # exit handler, which has to run ahead of the libraries' own.
         for matcher in filter(None, (plain, self._refined)):
-            matcher.score([("如何退款", "怎么退款呢"), ("How do I pay?", "Where can I pay it?")])
+            matcher.warm_up()
         self.thresholds = plain.threshold, self._refined.threshold if self._refined else math.nan
         self.sizes = manifest.text.max_length, plain.threads
         precision = manifest.parity[plain.device].recipe.precision

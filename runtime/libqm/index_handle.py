@@ -34,9 +34,7 @@ class IndexHandle:
 
     def _open(self, path: str, earlier: Saved | None) -> Index:
         source = read_source(Path(path).expanduser().absolute(), self._columns)
-        index = source.build(self._models, earlier=earlier, anew=False, **self._options)
-        index.search("如何退款")  # What loads on first use does so before the first request.
-        return index
+        return source.build(self._models, earlier=earlier, anew=False, **self._options)
 
     def reload(self, path: str) -> None:
         """Switch to another file's content once it is ready."""

@@ -138,6 +138,10 @@ class Scorer:
             foreign = np.array([tokenizer.is_foreign((text,)) for text in texts])
             yield Embedded(window, np.array(vectors), foreign, sum(cut))
 
+    def warm_up(self) -> None:
+        """Load now what would load on first use, in either language."""
+        self.score([("如何退款", "怎么退款呢"), ("How do I pay?", "Where can I pay it?")])
+
     def keeping_ends(self) -> Self:
         """Return a twin that cuts the start off a long text, rather than its end."""
         twin = copy(self)

@@ -83,6 +83,11 @@ class Index:
         self.fitted: Threshold = chosen or trials.fit_to_faq(
             self._answers, false_answers or FALSE_ANSWERS, progress
         )
+        if self.fitted.source == "faq" and self.threshold > (1 + models.matcher.threshold) / 2:
+            self.notes.append(
+                "entries that are alike but have different answers make the threshold high "
+                "(qm-dedup finds them, and --calibrate fits it to real queries)"
+            )
 
     @classmethod
     def build(

@@ -71,12 +71,9 @@ class Service:
         self._batcher = Batcher(limits, self.metrics.batches.observe)
         self.lanes = self._batcher.lanes
         self.metrics.queued.set_function(lambda: self._batcher.queued)
-        # What loads on first use does so now.
-        warm_up = [("如何退款", "怎么退款呢"), ("How do I pay?", "Where can I pay it?")]
-        for pairs in warm_up, warm_up[:1], warm_up[:1]:
-            self.matcher.score(pairs)
-        if index:
-            index.search(warm_up[0])
+        self.matcher.warm_up()
+        for _ in range(2):  # The second call with one pair opens the session for such calls.
+            self.matcher.score([("a", "b")])
 
     async def rate(
         self, pairs: Sequence[Pair], *, truncate: bool = True, keep_ends: bool = False

@@ -88,6 +88,7 @@ def test_the_threshold_holds_false_answers_to_their_share_on_new_queries(tiny_mo
 
     index = Index.build(tiny_model, [text for text, _ in asked(3000, 0)], false_answers=0.1)
     uncovered = asked(2000, 1)
+    assert "qm-dedup" in index.notes[-1]
     assert 0.03 < index.evaluate(uncovered)["uncovered_answered"] <= 0.1
     assert index.with_threshold(tiny_model.threshold).evaluate(uncovered)["false_answers"] > 0.3
     fitted = index.calibrated(asked(1000, 2), false_answers=0.02)
