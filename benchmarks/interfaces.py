@@ -83,6 +83,7 @@ def _http(server: Server, path: str, bodies: list[object], clients: int) -> Time
 @contextmanager
 def _timers(job: str, model: Path, pairs: list[Pair], data: Path) -> Iterator[dict[str, Timer]]:
     matcher, file = Matcher.load(model, device="cpu"), model.with_name("input.tsv")
+    matcher.warm_up()
     rules, questions = matcher.manifest.text, [first for first, _ in pairs]
     with file.open("wb") as stream:
         rows = ((*pair, at % 2) for at, pair in enumerate(pairs))
@@ -146,6 +147,8 @@ def main() -> None:
         size, model = int(count), options.work / name / "model"
         with _timers(job, model, _pairs(options.data, kind, size), options.data) as timers:
             ratios = {name: [] for name in options.only if name in timers}
+            for interface in [each for each in ratios if each != "Command"] * 3 * (size == 1):
+                timers[interface]()  # The first such calls open a session of their own.
             bare, spent = [timers["Bare"]()], 0.0
             # Each interface runs between two bare runs, for a few seconds or at least once.
             while spent < 3 and len(bare) < 12 * len(ratios):

@@ -16,6 +16,7 @@ def main() -> None:
     """Run the parts that were asked for."""
     parts = {
         "quality": lambda: searching.quality(data, models, splits),
+        "rerank": lambda: searching.reranking(data, models, options.split),
         "latency": lambda: searching.latency(data, model),
         "search": lambda: searching.throughput(data, model, work),
         "dedup": lambda: deduplicating.race(data, model, work, ["OpenVINO int8", "torch"]),
@@ -36,8 +37,8 @@ def main() -> None:
     if {"search", "dedup", "growth"} & set(options.only):
         build_peers(data, work, "sentence")
     # accuracy.py trains these.
-    trained = {name: work / name / "model" for name in splits if (work / name / "model").exists()}
-    models = {"default": model, **trained}
+    trained = {name: work / name / "model" for name in (*splits, "ernie-tenth")}
+    models = {"default": model} | {name: own for name, own in trained.items() if own.exists()}
     for name in options.only:
         print(f"\n### {name}\n")
         for line in parts[name]():

@@ -48,6 +48,15 @@ def quality(data: Path, models: dict[str, Path], splits: dict[str, str]) -> Iter
             yield _row(f"{name}, {'default' if model == 'default' else 'trained'}", index, queries)
 
 
+def reranking(data: Path, models: dict[str, Path], split: str) -> Iterator[str]:
+    """Yield rows for a cross-encoder over the default model, and for that alone, on few queries."""
+    own = search_set(groups_of(data / "lcqmc" / f"{split}.tsv")[:15_000])
+    faq = [{"id": at, "question": text} for at, text in enumerate(own.faq)]
+    queries = [*own.covered[:400], *((text, None) for text in own.uncovered[:200])]
+    for name in filter(models.__contains__, ("default", "ernie-tenth")):
+        yield _row(f"lcqmc, {name}", Index.build(Matcher.load(models[name]), faq), queries)
+
+
 def _large(data: Path, model: Path) -> tuple[SearchSet, Path]:
     large = search_set(groups_of(data / "lcqmc/train.tsv"), _ENTRIES)
     saved = model.with_name("large.qmi")

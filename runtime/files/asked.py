@@ -15,6 +15,7 @@ from qmkit.files.roles import Role, Survey, is_familiar
 from qmkit.files.rows import filled_width, longest_cell, padded
 from qmkit.files.table import Table, open_table, split_columns
 
+_QUERY = re.compile("(?:user)?query|userquestion|(?:用户|客户)(?:问题?|提问)")
 _TITLE = re.compile("title|subject|(?:问题)?(?:标题|主题)")
 _BODY = re.compile("text|body|content|description|message|文本|(?:问题)?(?:内容|正文|描述)")
 """These hold the question only where no title does."""
@@ -41,7 +42,7 @@ def find_question(survey: Survey, *, answered: bool = False) -> int:
     values, texts = survey.values, sorted(survey.having(Role.STANDARD, Role.QUESTION, Role.TEXT))
     familiar = [at for at in survey.having(Role.QUESTION) if at not in named(_BODY)]
     standard = survey.having(Role.STANDARD)
-    found = (standard or familiar) if answered else (familiar or standard)
+    found = (standard or familiar) if answered else (named(_QUERY) or familiar or standard)
     found = found or named(_TITLE) or named(_BODY)
     found = found or [at for at in texts if not are_categories(values[at])] or texts
     if len(survey.titles) == 1:

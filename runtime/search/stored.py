@@ -70,6 +70,8 @@ def _read_checksum(path: Path, stream: BinaryIO) -> bytes | None:
 
 def check_target(path: Path) -> None:
     """Refuse to write an index over any other file, or over one of a later format."""
+    if not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent} for the index; choose another place")
     if is_index(path):
         with path.open("rb") as stream:
             _read_checksum(path, stream)

@@ -139,6 +139,7 @@ PLAIN_FORMS = (
         f"1\t{PAY}\n2\t{FEE}\n",
         f"id,author,text\n1,Support,{PAY}\n2,Sales,{FEE}\n",
         f"subject\tdescription\n{PAY}\t{ONLINE}\n{FEE}\t{FREE}\n",
+        f"question\tquery\n{CARD}\t{PAY}\n{CARD}\t{FEE}\n",
         f"query\tanswer\n{PAY}\t{ONLINE}\n{FEE}\t{FREE}\n",
     ],
 )

@@ -72,6 +72,7 @@ def test_empty_queries_clashing_names_and_formulas_stay_as_text(small):
         (["faq.tsv", QUERIES, "--faq-columns", "nope"], "--faq-columns: 'nope'"),
         (["faq.tsv", QUERIES, "--false-answers", 5], "between 0 and 1"),
         (["faq.tsv", QUERIES, "--calibrate", QUERIES], "45 queries"),
+        (["faq.tsv", "--index", "absent/faq.qmi"], "no folder"),
         (["missing.tsv", QUERIES], "missing.tsv"),
     ],
 )
