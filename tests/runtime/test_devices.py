@@ -87,6 +87,23 @@ seen = set()
 sys.meta_path.insert(0, Hook())
 from qmkit import Matcher
 Matcher.load(sys.argv[1]).score([("a", "b")])
-print(seen, {"torch", "transformers", "onnx", "huggingface_hub"} & set(sys.modules))
+slow = {"torch", "transformers", "onnx", "huggingface_hub", "jieba", "faiss"}
+print(seen, slow & set(sys.modules))
 """
     assert python(code, small) == "{'1'} set()"
+
+
+def test_memory_levels_off_over_a_thousand_shapes(small):
+    code = """
+import sys, psutil
+from qmkit import Matcher
+matcher = Matcher.load(sys.argv[1], threads=1)
+def held_after(shapes):
+    for rows, length in shapes:
+        start = "退" * length
+        matcher.score([(start + chr(0x4E00 + n), start + "款") for n in range(rows)])
+    return psutil.Process().memory_info().rss
+shapes = [(rows, length) for rows in range(21, 1, -1) for length in range(50)]
+print(-held_after(shapes[:100]) + held_after(shapes[100:]))
+"""
+    assert int(python(code, small)) < 5_000_000
