@@ -74,7 +74,7 @@ class QuestionFile:
     def __init__(self, table: Table, wanted: Sequence[str]) -> None:
         self._table = table
         self.survey = Survey(table.header, table.sample)
-        titles = self.survey.all_titles(table.keys or table.header)
+        titles = table.titles(self.survey.titles)
         self.chosen = [look_up(name, titles) for name in wanted] or [find_question(self.survey)]
         self._length = self.longest_cell = used = 0
         for row in table:

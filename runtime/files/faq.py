@@ -110,7 +110,7 @@ def _interpret(table: Table, wanted: Sequence[str]) -> tuple[Faq, list[str]]:
     for row in rows:
         longest_cell(row)
     survey = Survey(list(table.keys or table.header), ([*map(as_text, row.cells)] for row in rows))
-    columns = _choose(survey, survey.all_titles(table.keys or table.header), wanted)
+    columns = _choose(survey, table.titles(survey.titles), wanted)
     roles = {columns.question: "question"}
     roles |= {} if columns.answer is None else {columns.answer: "answer"}
     titles = table.name_columns(max((filled_width(row.cells) for row in rows), default=0), roles)
@@ -124,7 +124,7 @@ def _interpret(table: Table, wanted: Sequence[str]) -> tuple[Faq, list[str]]:
         raise NoPairsError("found no questions; write one to a row, under the name 'question'")
     texts, origins = zip(*wordings, strict=True)
     answers, shown = _share_answers(rows, columns, bool(table.keys))
-    ids = [at for at, title in enumerate(titles) if names.fold(title) in _IDS]
+    ids = _id_columns(titles)
     faq = Faq(
         titles,
         [tuple(map(_plain, padded(row, len(titles)))) for row in rows],
@@ -155,8 +155,12 @@ def _choose(survey: Survey, titles: list[str], wanted: Sequence[str]) -> _Column
         answers = texts if len(texts) == 1 else []
     answer = asked[1] if len(asked) > 1 else next(iter(answers), None)
     variants = [at for at in asked[2:] if at is not None] or [v for v in variants if v != answer]
-    keys = others(Role.KEY) + [at for at, title in enumerate(titles) if names.fold(title) in _IDS]
+    keys = others(Role.KEY) + _id_columns(titles)
     return _Columns(question, answer, variants, next(iter(keys), None))
+
+
+def _id_columns(titles: list[str]) -> list[int]:
+    return [at for at, title in enumerate(titles) if names.fold(title) in _IDS]
 
 
 def _wordings(rows: list[Row], survey: Survey, columns: _Columns) -> Iterator[tuple[str, int]]:

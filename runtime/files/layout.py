@@ -47,7 +47,7 @@ def find_labelled(table: Table, wanted: Sequence[str], groups: bool) -> Columns 
     if wanted:
         if len(wanted) != 3 or any(name.startswith(KEY_MARK) for name in wanted):
             return None
-        third = survey.roles[look_up(wanted[2], survey.all_titles(table.keys or table.header))]
+        third = survey.roles[look_up(wanted[2], table.titles(survey.titles))]
         if third is Role.LABEL or not (groups or third in (*_MATCHES, Role.NEGATIVE)):
             return choose_columns(table.header, table.sample, wanted)
         return None
@@ -121,10 +121,7 @@ def _says_match(survey: Survey, columns: list[int]) -> bool:
 
 
 def _asked(table: Table, survey: Survey, wanted: Sequence[str]) -> Layout:
-    chosen = [
-        look_up(name.removeprefix(KEY_MARK), survey.all_titles(table.keys or table.header))
-        for name in wanted
-    ]
+    chosen = [look_up(name.removeprefix(KEY_MARK), table.titles(survey.titles)) for name in wanted]
     marked = [at for at, name in zip(chosen, wanted, strict=True) if name.startswith(KEY_MARK)]
     keys = marked or [at for at in chosen if _cannot_be_wordings(survey, at)]
     negatives = [at for at in chosen if survey.roles[at] is Role.NEGATIVE]

@@ -107,11 +107,6 @@ class Survey:
         """Return the positions of the columns with these roles, role by role."""
         return [at for role in roles for at, found in enumerate(self.roles) if found is role]
 
-    def all_titles(self, header: Iterable[str]) -> list[str]:
-        """Return the names by which ``--columns`` knows the columns, given the whole header."""
-        named = list(header)
-        return named + self.titles[len(named) :]
-
     def name(self, at: int) -> str:
         """Return a column as ``--columns`` takes it."""
         return self.titles[at] or str(at + 1)

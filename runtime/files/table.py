@@ -89,6 +89,11 @@ class Table:
     def __iter__(self) -> Iterator[Row]:
         return islice(self._read(), self._skip, None)
 
+    def titles(self, surveyed: list[str]) -> list[str]:
+        """Return the names by which ``--columns`` knows the columns, given a survey's titles."""
+        header = list(self.keys or self.header)
+        return header + surveyed[len(header) :]
+
     def name_columns(self, used: int, roles: dict[int, str]) -> list[str]:
         """Return the names of the columns, made up from ``roles`` if the file has none."""
         # Unnamed columns at the end that are blank throughout are only trailing separators.

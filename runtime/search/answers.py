@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qmkit.search.catalogue import SURE, Catalogue, Questions, Ranked, ranked
+from qmkit.search.catalogue import SURE, Catalogue, Questions, Ranked, joined, ranked
 from qmkit.search.keywords import Positions
+from qmkit.search.limits import RERANKED
 
-_RERANKED = 10
-"""How many answers a cross-encoder reads for each query, if fewer are asked for."""
 _CANDIDATES_AT_ONCE = 1 << 20
 
 
@@ -35,7 +34,7 @@ class Answers:
     ) -> Ranked:
         """Return the best wording of each query's ``top_k`` best answers, or of all there are."""
         reranks = self.catalogue.models.reranks
-        depth = min(max(top_k, _RERANKED * reranks), self._count)
+        depth = min(max(top_k, RERANKED * reranks), self._count)
         found = self._candidates(queries, which, depth, withheld, 3 * depth)
         if reranks:
             found = ranked(found.positions, self.catalogue.judge(queries, which, found.positions))
@@ -47,8 +46,7 @@ class Answers:
         """Look at ``count`` wordings, and at more where they hold fewer than ``depth`` answers."""
         if len(which) > 1 and len(which) * count > _CANDIDATES_AT_ONCE:
             halves = np.array_split(which, 2)
-            parts = [self._candidates(queries, half, depth, out, count) for half in halves]
-            return Ranked(*map(np.concatenate, zip(*parts, strict=True)))
+            return joined(self._candidates(queries, half, depth, out, count) for half in halves)
         positions, log_odds = found = self.catalogue.retrieve(queries, which, count)
         if out:
             own = out.of_query[which, None]

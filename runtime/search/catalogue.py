@@ -65,6 +65,11 @@ def ranked(positions: Positions, log_odds: LogOdds) -> Ranked:
     return Ranked(np.where(log_odds > -np.inf, positions, -1)[order], log_odds[order])
 
 
+def joined(parts: Iterable[Ranked]) -> Ranked:
+    """Put the rows of several results one below another."""
+    return Ranked(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 class Catalogue:
     """Questions, indexed by vector and by keyword. Methods take the queries at ``which``.
 
@@ -100,7 +105,7 @@ class Catalogue:
         if len(which) <= size:
             return find(which)
         chunks = [which[start : start + size] for start in range(0, len(which), size)]
-        return Ranked(*map(np.concatenate, zip(*self._map(find, chunks), strict=True)))
+        return joined(self._map(find, chunks))
 
     def estimate(self, queries: Questions, which: Positions, among: Positions) -> LogOdds:
         """Return log-odds from vectors and keywords, for each query and those in its row."""

@@ -6,6 +6,8 @@ from qmkit.errors import InputError
 
 TOP_K = 3
 MAX_TOP_K = 1000
+RERANKED = 10
+"""How many answers a cross-encoder reads for each query, if fewer are asked for."""
 
 
 def check_top_k(top_k: int) -> None:

@@ -10,6 +10,7 @@ from qmkit.files.wordings import is_empty
 from qmkit.model.calibration import sigmoid
 from qmkit.scoring.matcher import Matcher
 from qmkit.scoring.scorer import Pair, checked_text
+from qmkit.search.limits import RERANKED
 from qmkit.serve.batcher import Batcher
 from qmkit.serve.limits import Limits, RefusalError
 from qmkit.serve.metrics import Metrics
@@ -118,7 +119,7 @@ class Service:
         if (index := self.index) is None:
             raise RefusalError(404, "this server has no FAQ; start it with --faq F")
         _check("the query", query)
-        cost = max(top_k, 10) if self.matcher.manifest.kind == "cross" else 1 + top_k // 20
+        cost = max(top_k, RERANKED) if self.matcher.manifest.kind == "cross" else 1 + top_k // 20
         [hits] = await self._batcher.submit(_Search(index, top_k), [query], cost)
         return hits, index.threshold
 
