@@ -1,10 +1,12 @@
 /* Times libqm for c_library.py: c_host MODEL THREADS CALLERS PAIRS_PER_CALL [INDEX].
- * With an index, it searches for the first question of each pair.
+ * With an index, it searches for the first question of each pair. A model that holds evidence
+ * scores by GML.
  *
  * A request is a line with a count of pairs and a count of repeats, then a line for each question.
  * The reply is a line: resident kilobytes, the seconds in all, and those of each call in the last
  * repeat. */
 #define _GNU_SOURCE
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -17,6 +19,7 @@
 
 static qm_model *model;
 static qm_index *faq;
+static __typeof__(qm_score) *score = qm_score;
 static const char **a, **b;
 static size_t count, per_call, calls, repeats;
 static atomic_size_t next;
@@ -42,7 +45,7 @@ static void *call(void *unused) {
         size_t n = left < per_call ? left : per_call;
         qm_hit *hits = NULL;
         check(faq ? qm_search(faq, a + from, n, 3, &hits)
-                  : qm_score(model, a + from, b + from, n, scores));
+                  : score(model, a + from, b + from, n, scores));
         qm_hits_free(hits);
         seconds[turn % calls] = now() - start;
     }
@@ -68,6 +71,9 @@ static long resident_kilobytes(void) {
 int main(int argc, char **argv) {
     if (argc < 5) return 2;
     check(qm_model_load(argv[1], &(qm_options){.threads = atoi(argv[2]), .device = "cpu"}, &model));
+    const qm_info *info;
+    check(qm_model_info(model, &info));
+    if (!isnan(info->gml_threshold)) score = qm_score_gml;
     if (argc > 5) check(qm_index_load(model, argv[5], NULL, &faq));
     int callers = atoi(argv[3]);
     per_call = atoi(argv[4]);

@@ -19,14 +19,16 @@ from contestants import read
 from platformdirs import user_cache_path
 
 from qmkit import Index, Matcher, deduplicate
+from qmkit.export.evidence import Wanted
 from qmkit.export.pipeline import export
 from qmkit.files.faq import read_faq
 from qmkit.files.output import Format, write_table
+from qmkit.gml.labelled import read_file
 from qmkit.scoring.batches import equal_length_batches
-from qmkit.scoring.memo import Item
+from qmkit.scoring.encoder import BATCH_TOKENS
 from qmkit.scoring.scorer import Pair, network_inputs
 from qmkit.scoring.session import open_session
-from qmkit.text.tokenizer import Tokenizer
+from qmkit.text.tokenizer import Item, Tokenizer
 
 Timer = Callable[[], float]
 _INTERFACES = "Command", "Python", "C", "HTTP"
@@ -54,16 +56,16 @@ def _timed(call: Callable[..., object], *arguments: object) -> float:
 
 
 def _bare(matcher: Matcher, items: list[Item]) -> Timer:
-    """Time onnxruntime alone, on batches that are tokenized and sorted beforehand."""
+    """Time onnxruntime alone, on arrays that are made beforehand."""
     tokenizer = Tokenizer(matcher.folder, matcher.manifest.text)
     session, _ = open_session(matcher.folder, "cpu", None)
-    tokens = list(map(tokenizer.encode, dict.fromkeys(items)))
-    lengths = [len(each.ids) for each in tokens]
-    budget = min(512, -(-sum(lengths) // matcher.threads))
-    batches = [[tokens[at] for at in own] for own in equal_length_batches(lengths, budget)]
-    run = partial(session.run, second_segment=tokenizer.rules.template.second_segment)
+    tokens = tokenizer.encode_all(list(dict.fromkeys(items)))
+    lengths, segment = [len(each.ids) for each in tokens], tokenizer.rules.template.second_segment
+    budget = min(BATCH_TOKENS["cpu"], -(-sum(lengths) // matcher.threads))
+    batches = equal_length_batches(lengths, budget)
+    feeds = [session.feed([tokens[at] for at in own], segment) for own in batches]
     pool = ThreadPoolExecutor(matcher.threads)
-    return partial(_timed, lambda: sum(1 for _ in pool.map(run, batches)))
+    return partial(_timed, lambda: sum(1 for _ in pool.map(session.compute, feeds)))
 
 
 def _command(name: str, *arguments: object) -> Timer:
@@ -82,13 +84,14 @@ def _http(server: Server, path: str, bodies: list[object], clients: int) -> Time
 
 @contextmanager
 def _timers(job: str, model: Path, pairs: list[Pair], data: Path) -> Iterator[dict[str, Timer]]:
-    matcher, file = Matcher.load(model, device="cpu"), model.with_name("input.tsv")
+    matcher = Matcher.load(model, device="cpu", gml=job == "gml")
+    file = model.with_name("input.tsv")
     matcher.warm_up()
     rules, questions = matcher.manifest.text, [first for first, _ in pairs]
     with file.open("wb") as stream:
         rows = ((*pair, at % 2) for at, pair in enumerate(pairs))
         write_table(stream, Format.TSV, ["text_a", "text_b", "label"], rows)
-    if job in ("score", "eval"):
+    if job in ("score", "gml", "eval"):
         inputs = (network_inputs(matcher.manifest.kind, rules.prepare(pair)) for pair in pairs)
         timers = {"Bare": _bare(matcher, list(chain.from_iterable(inputs)))}
     else:
@@ -104,16 +107,19 @@ def _timers(job: str, model: Path, pairs: list[Pair], data: Path) -> Iterator[di
         }
         return
     compile_host(model.parent)
-    if job == "score":
-        bodies = [{"pairs": pairs[at : at + 500]} for at in range(0, len(pairs), 500)]
+    if job in ("score", "gml"):
         host = Host(model, per_call=len(pairs))
+        timers |= {
+            "Command": _command("qm-score", file, "-m", model, *["--gml"] * (job == "gml")),
+            "Python": partial(_timed, matcher.score, pairs),
+            "C": lambda: host.ask(pairs).seconds,
+        }
+        if job == "gml":
+            yield timers
+            return
+        bodies = [{"pairs": pairs[at : at + 500]} for at in range(0, len(pairs), 500)]
         with Server(model) as server:
-            yield timers | {
-                "Command": _command("qm-score", file, "-m", model),
-                "Python": partial(_timed, matcher.score, pairs),
-                "C": lambda: host.ask(pairs).seconds,
-                "HTTP": _http(server, "/score", bodies, 2),
-            }
+            yield timers | {"HTTP": _http(server, "/score", bodies, 2)}
         return
     index, saved = Index.build(matcher, data / "faq/insurance_corpus.tsv"), file.with_suffix(".qmi")
     index.save(saved)
@@ -130,18 +136,22 @@ def _timers(job: str, model: Path, pairs: list[Pair], data: Path) -> Iterator[di
 def main() -> None:
     """Print a row for each case."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds qqp/, afqmc/ and faq/")
+    parser.add_argument("data", type=Path, help="holds lcqmc/, qqp/, afqmc/ and faq/")
     parser.add_argument(
         "cases",
         nargs="+",
         metavar="JOB:MODEL:TEXTS:SIZE",
-        help="score, eval, search or dedup; default, or a run of accuracy.py; short, long or mixed",
+        help="score, gml, eval, search or dedup; default, default+evidence or a run of "
+        "accuracy.py; short, long or mixed",
     )
     parser.add_argument("--work", type=Path, default=user_cache_path("qmkit-benchmarks"))
     parser.add_argument("--only", nargs="+", choices=_INTERFACES, default=_INTERFACES)
     options = parser.parse_args()
     if not (default := options.work / "default/model").exists():
         export("default", default, quantize=True)
+    if not (refined := options.work / "default+evidence/model").exists():
+        labelled = random.Random(0).sample(read_file(options.data / "lcqmc/train.tsv")[0], 6000)
+        export("default", refined, quantize=True, evidence=Wanted(labelled))
     print(f"| Job | Model | Texts | Size | Bare, ms | {' | '.join(_INTERFACES)} |\n{'|---' * 9}|")
     for job, name, kind, count in (case.split(":") for case in options.cases):
         size, model = int(count), options.work / name / "model"

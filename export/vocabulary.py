@@ -47,7 +47,7 @@ def trim(
         english = [*_word_list("en-lexicon.txt"), *counts]
     spellings = {form for word in english for form in (word, word.lower(), word.capitalize())}
     needed = set(map(rules.normalizer.apply, [*texts, *spellings]))
-    kept = {number for text in needed for number in tokenizer.split(text)}
+    kept = {number for ids in tokenizer.split(list(needed)) for number in ids}
     kept |= stored.special | _by_script(stored.tokens, languages, rules)
     rows = sorted(kept)
     new = {old: number for number, old in enumerate(rows)}

@@ -14,7 +14,14 @@ from qmkit.atomic import whole_folder
 from qmkit.errors import InputError
 from qmkit.libqm import parts
 from qmkit.libqm.installation import PREFIX, python_library
-from qmkit.model.manifest import FILES, encoder_folders, read_manifest, verify_files
+from qmkit.model.manifest import (
+    FILES,
+    WEIGHTS,
+    encoder_folders,
+    read_manifest,
+    small_files,
+    verify_files,
+)
 
 _LISTING = "files.txt"
 # src/layout.c looks in these places.
@@ -72,7 +79,7 @@ def _files_in(folder: Path) -> list[str]:
 def _model(folder: Path, place: Path) -> Iterator[parts.Part]:
     """Yield a model's own files. Whatever else is kept beside them may be private."""
     manifest = read_manifest(folder)
-    verify_files(folder, manifest)
+    verify_files(folder, manifest, [*small_files(folder, manifest), WEIGHTS])
     yield from ((folder / name, place / name) for name in FILES if (folder / name).is_file())
     for encoder in encoder_folders(folder, manifest):
         yield from _model(encoder, place / encoder.relative_to(folder))

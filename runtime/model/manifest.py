@@ -140,18 +140,22 @@ def read_versioned(
         raise damaged(path.parent, f"{path.name}: {error}") from error
 
 
-def verify_files(folder: Path, manifest: Manifest) -> None:
-    """Refuse a folder in which any file is missing or changed."""
-    optional = [n for n in _OPTIONAL if n in manifest.checksums or (folder / n).exists()]
-    names = *GRAPHS.values(), manifest.text.tokenizer, WEIGHTS, *optional
+def verify_files(folder: Path, manifest: Manifest, names: Iterable[str]) -> None:
+    """Refuse a model folder in which any of these files is missing or changed."""
     verify_checksums(folder, names, manifest.checksums, DamagedModelError)
+
+
+def small_files(folder: Path, manifest: Manifest) -> list[str]:
+    """Return the files of a model, but for its manifest, its weights and its further encoders."""
+    optional = [n for n in _OPTIONAL if n in manifest.checksums or (folder / n).exists()]
+    return [*GRAPHS.values(), manifest.text.tokenizer, *optional]
 
 
 def encoder_folders(folder: Path, manifest: Manifest) -> list[Path]:
     """Return the folders of the further encoders, whose own manifests vouch for the rest."""
     numbered = (f"{ENCODERS}/{number}/{MANIFEST}" for number in count(2))
     names = list(takewhile(manifest.checksums.__contains__, numbered))
-    verify_checksums(folder, names, manifest.checksums, DamagedModelError)
+    verify_files(folder, manifest, names)
     return [(folder / name).parent for name in names]
 
 

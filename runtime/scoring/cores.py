@@ -1,10 +1,24 @@
-"""How many cores this process may really use."""
+"""How many cores this process may really use, and lending one to a side job."""
 
 import math
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+@contextmanager
+def beside(cores: int, job: Callable[..., T], *arguments: object) -> Iterator[Future[T]]:
+    """Run a job that releases the GIL during the block or, with one core, before it."""
+    with ThreadPoolExecutor(1, "qmkit") as pool:
+        future = pool.submit(job, *arguments)
+        if cores == 1:
+            future.result()
+        yield future
 
 
 def allowed_cores(root: Path = Path("/")) -> int:

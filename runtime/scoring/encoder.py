@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, count, filterfalse
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,25 +14,67 @@ from numpy.typing import NDArray
 from qmkit.errors import QmError
 from qmkit.scoring.batches import equal_length_batches
 from qmkit.scoring.lone import Lone
-from qmkit.scoring.memo import Encoded, Item, Memo
+from qmkit.scoring.memo import Memo, Rows
 from qmkit.scoring.session import Session
-from qmkit.text.tokenizer import Tokenizer, Tokens
-
-_Outputs = NDArray[np.float32] | Future[NDArray[np.float32]]
+from qmkit.text.tokenizer import Item, Tokenizer, Tokens
 
 # On a CPU, fewer tokens waste the weights' trip from memory, and more overflow the cache.
-_BATCH_TOKENS = {"cpu": 512, "cuda": 16_384}
+BATCH_TOKENS = {"cpu": 512, "cuda": 16_384}
 
 
-@dataclass(slots=True)
+class Encoded(NamedTuple):
+    """For each input of a window, the network's output and whether the input was cut."""
+
+    outputs: Rows
+    cut: NDArray[np.bool_]
+
+
 class _Job:
-    """One window's work."""
+    """One window's work: a table with a row for each distinct input.
 
-    known: Encoded = field(default_factory=dict)
-    running: list[tuple[list[Item], list[Tokens], _Outputs]] = field(default_factory=list)
-    fresh: dict[Item, None] = field(default_factory=dict)
-    borrowed: list[Item] = field(default_factory=list)
-    """Inputs that the window before this one is still computing."""
+    A row is the output and then whether the input was cut. The fresh inputs come first, then those
+    that the memo has, and then those that the window before this one is still computing.
+    """
+
+    def __init__(self, window: list[Item], before: "_Job | None", memo: Memo) -> None:
+        fresh, earlier = list(dict.fromkeys(window)), before.rows if before else {}
+        borrowed = list(filter(earlier.__contains__, fresh))
+        self.fresh = list(filterfalse(earlier.__contains__, fresh))
+        known, self._remembered = memo.get(self.fresh)
+        if known:
+            self.fresh = list(filterfalse(set(known).__contains__, self.fresh))
+        self.rows: dict[Item, int] = dict(zip(chain(self.fresh, known, borrowed), count()))
+        self.cut: list[bool] = []
+        self.batches: list[tuple[list[int], Rows | Future[Rows]]] = []
+        self._window, self._borrowed = window, [earlier[item] for item in borrowed]
+
+    def table(self, before: Rows, width: int | None) -> Rows:
+        """Wait for the batches, and return the table, given that of the window before."""
+        parts = [
+            (rows, (own.result() if isinstance(own, Future) else own)[:, :width])
+            for rows, own in self.batches
+        ]
+        columns = parts[0][1].shape[1] + 1 if parts else before.shape[1]
+        table, fresh = np.empty((len(self.rows), columns), np.float32), len(self.fresh)
+        for rows, outputs in parts:
+            table[rows, :-1] = outputs
+        table[:fresh, -1] = self.cut
+        if fresh < len(table):
+            remembered = np.frombuffer(self._remembered, np.float32).reshape(-1, columns)
+            borrowed = before[self._borrowed].reshape(-1, columns)
+            np.concatenate([remembered, borrowed], out=table[fresh:])
+        return table
+
+    def encoded(self, table: Rows) -> Encoded:
+        """Return the results in the window's order."""
+        rows = np.fromiter(map(self.rows.__getitem__, self._window), np.intp)
+        return Encoded(table[rows, :-1], table[rows, -1] > 0)
+
+    def cancel(self) -> None:
+        """Drop the batches that have not started."""
+        for _, outputs in self.batches:
+            if isinstance(outputs, Future):
+                outputs.cancel()
 
 
 class Encoder:
@@ -62,55 +105,42 @@ class Encoder:
         Unless there may be ``repeats``, outputs are not kept for later windows.
         """
         before = job = None
+        table = np.empty((0, 1), np.float32)
         with closing(Memo()) as memo:
             try:
                 self._calls.add(memo)
                 for window in windows:
-                    before, job = job, _Job()
-                    self._start(job, window, before, memo)
+                    before, job = job, _Job(window, job, memo)
+                    tokens = self.tokenizer.encode_all(job.fresh)
+                    job.cut = [each.cut for each in tokens]
+                    self._start(job, tokens, first=not before)
                     if before:
-                        done = _finish(before, width)
-                        job.known.update((item, done[item]) for item in job.borrowed)
+                        table = before.table(table, width)
                         if repeats:
-                            memo.add(list(before.fresh), done)
-                        before = None
-                        yield done
+                            memo.add(before.fresh, table[: len(before.fresh)])
+                        yield before.encoded(table)
                 if job:
-                    yield _finish(job, width)
+                    yield job.encoded(job.table(table, width))
             finally:
                 self._calls.discard(memo)
                 for abandoned in filter(None, (before, job)):
-                    for *_, outputs in abandoned.running:
-                        if isinstance(outputs, Future):
-                            outputs.cancel()
+                    abandoned.cancel()
 
-    def _start(self, job: _Job, window: list[Item], before: _Job | None, memo: Memo) -> None:
-        distinct = list(dict.fromkeys(window))
-        job.known = memo.get(distinct)
-        for item in distinct:
-            if before and item in before.fresh:
-                job.borrowed.append(item)
-            elif item not in job.known:
-                job.fresh[item] = None
-        items = list(job.fresh)
-        tokens = [self.tokenizer.encode(item) for item in items]
+    def _start(self, job: _Job, tokens: list[Tokens], *, first: bool) -> None:
         segment = self.tokenizer.rules.template.second_segment
-        if self._lone and len(items) == self._lone.inputs and not before:
+        if first and self._lone and len(tokens) == self._lone.inputs:
             # While other calls are running, they need the other cores.
             outputs = self._lone.run(tokens, segment, self.threads if len(self._calls) == 1 else 1)
             if outputs is not None:
-                job.running.append((items, tokens, outputs))
+                job.batches.append((list(range(len(tokens))), outputs))
                 return
         lengths = [len(each.ids) for each in tokens]
-        budget = min(_BATCH_TOKENS[self.device], -(-sum(lengths) // self.threads))
-        batches = equal_length_batches(lengths, budget)
-        pool = self._pool()
-        for positions in batches:
-            batch = [tokens[position] for position in positions]
-            run = partial(self._session.run, batch, segment)
-            here = len(batches) == 1 or (self.threads == 1 and self.device == "cpu")
-            own = [items[position] for position in positions]
-            job.running.append((own, batch, run() if here else pool.submit(run)))
+        budget = min(BATCH_TOKENS[self.device], -(-sum(lengths) // self.threads))
+        batches, pool = equal_length_batches(lengths, budget), self._pool()
+        here = len(batches) == 1 or (self.threads == 1 and self.device == "cpu")
+        for rows in batches:
+            run = partial(self._session.run, [tokens[row] for row in rows], segment)
+            job.batches.append((rows, run() if here else pool.submit(run)))
 
     def _pool(self) -> ThreadPoolExecutor:
         """Return this process's pool: threads do not survive a fork."""
@@ -120,11 +150,3 @@ class Encoder:
                 raise QmError("a GPU model cannot be used across a fork; load it in the child")
             self._pools.setdefault(pid, ThreadPoolExecutor(self.threads, "qmkit"))
         return self._pools[pid]
-
-
-def _finish(job: _Job, width: int | None) -> Encoded:
-    for items, batch, outputs in job.running:
-        rows = outputs.result() if isinstance(outputs, Future) else outputs
-        for item, tokens, output in zip(items, batch, rows, strict=True):
-            job.known[item] = output[:width], tokens.cut
-    return job.known

@@ -8,16 +8,16 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-Item = str | tuple[str, str]
-Encoded = dict[Item, tuple[NDArray[np.float32], bool]]
-"""For each input, the network's output and whether the input was cut."""
+from qmkit.text.tokenizer import Item
+
+Rows = NDArray[np.float32]
 
 _MAX_BYTES = 1 << 30
 _MAX_ITEMS = 1 << 20
 
 
 class Memo:
-    """A private, nameless file of outputs, and the sorted 64-bit hashes of their inputs.
+    """A private, nameless file of rows, and the sorted 64-bit hashes of their inputs.
 
     It only saves work: when it is full or cannot be written, inputs are encoded again.
     """
@@ -27,32 +27,31 @@ class Memo:
         self._hashes = self._rows = np.empty(0, np.int64)
         self._row_bytes, self._full = 0, False
 
-    def get(self, items: Sequence[Item]) -> Encoded:
-        """Return those that are known."""
-        found: Encoded = {}
+    def get(self, items: Sequence[Item]) -> tuple[list[Item], bytes]:
+        """Return those that are known, and their rows end to end."""
+        found: dict[Item, bytes] = {}
         if self._file and len(self._hashes):
             hashes = _hashes(items)
             places = np.minimum(self._hashes.searchsorted(hashes), len(self._hashes) - 1)
+            known = np.flatnonzero(self._hashes[places] == hashes)
             with suppress(OSError):
-                for at in np.flatnonzero(self._hashes[places] == hashes).tolist():
-                    self._file.seek(int(self._rows[places[at]]) * self._row_bytes)
-                    row = np.frombuffer(self._file.read(self._row_bytes), np.float32)
-                    found[items[at]] = row[:-1], bool(row[-1])
-        return found
+                for at, row in zip(known.tolist(), self._rows[places[known]].tolist(), strict=True):
+                    self._file.seek(row * self._row_bytes)
+                    found[items[at]] = self._file.read(self._row_bytes)
+        return list(found), b"".join(found.values())
 
-    def add(self, items: Sequence[Item], encoded: Encoded) -> None:
+    def add(self, items: Sequence[Item], rows: Rows) -> None:
         """Remember inputs that are not yet known."""
         if self._full or not items:
             return
-        outputs, cut = zip(*map(encoded.__getitem__, items), strict=True)
-        rows, before = np.column_stack([np.array(outputs), cut]), len(self._hashes)
+        before = len(self._hashes)
         self._row_bytes, after, self._full = rows[0].nbytes, before + len(rows), True
         if after > _MAX_ITEMS or after * self._row_bytes > _MAX_BYTES:
             return
         with suppress(OSError):
             self._file = self._file or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
             self._file.seek(before * self._row_bytes)
-            if self._file.write(rows.tobytes()) == rows.nbytes:
+            if self._file.write(rows.data) == rows.nbytes:
                 order = np.argsort(hashes := _hashes(items))
                 places = self._hashes.searchsorted(hashes[order])
                 self._hashes = np.insert(self._hashes, places, hashes[order])
@@ -66,4 +65,4 @@ class Memo:
 
 def _hashes(items: Sequence[Item]) -> NDArray[np.int64]:
     # Python hashes a string's bytes as it stores them, so "ab" is like one wider character.
-    return np.fromiter((hash(repr(item).encode()) for item in items), np.int64, len(items))
+    return np.fromiter(map(hash, map(str.encode, map(repr, items))), np.int64, len(items))

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from itertools import islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -20,14 +20,15 @@ from qmkit.model.manifest import (
     Kind,
     Manifest,
     read_manifest,
+    small_files,
     verify_files,
 )
+from qmkit.scoring import cores
 from qmkit.scoring.batches import pair_windows
 from qmkit.scoring.encoder import Encoder
 from qmkit.scoring.lone import Lone
-from qmkit.scoring.memo import Encoded, Item
 from qmkit.scoring.session import open_session
-from qmkit.text.tokenizer import Tokenizer
+from qmkit.text.tokenizer import Item, Tokenizer
 
 Pair = tuple[str, str]
 
@@ -99,28 +100,41 @@ class Scorer:
         any_language: bool = False,
     ) -> Iterator[tuple[Scored, NDArray[np.float32]]]:
         """Yield, beside the scores, the one or two vectors of each pair that has a score."""
-        tokenizer, kind = self._encoder.tokenizer, self._kind
-        waiting: deque[list[tuple[Sequence[Pair], list[Pair], int]]] = deque()
-
-        def prepare(window: Sequence[Pair]) -> tuple[Sequence[Pair], list[Pair], int]:
-            pairs = list(map(tokenizer.rules.prepare, window))
-            foreign = [not any_language and tokenizer.is_foreign(pair) for pair in pairs]
-            kept = [("", "") if out else pair for pair, out in zip(pairs, foreign, strict=True)]
-            return window, kept, sum(foreign)
+        tokenizer, cross = self._encoder.tokenizer, self._kind == "cross"
+        waiting: deque[list[tuple[Sequence[Pair], list[bool], int]]] = deque()
 
         def inputs() -> Iterator[list[Item]]:
-            prepared = map(prepare, windows)
-            while together := list(islice(prepared, _WINDOWS_TOGETHER[self._encoder.device])):
-                waiting.append(together)
-                pairs = (pair for _, own, _ in together for pair in own if all(pair))
-                yield [item for pair in pairs for item in network_inputs(kind, pair)]
+            rest = iter(windows)
+            while together := list(islice(rest, _WINDOWS_TOGETHER[self._encoder.device])):
+                items: list[Item] = []
+                waiting.append([])
+                for window in together:
+                    pairs = list(map(tokenizer.rules.prepare, window))
+                    present = list(map(all, pairs))
+                    filled = sum(present)
+                    if tokenizer.rules.languages and not any_language:
+                        present = [all(pair) and not tokenizer.is_foreign(pair) for pair in pairs]
+                    waiting[-1].append((window, present, filled - sum(present)))
+                    kept = compress(pairs, present)
+                    items += kept if cross else chain.from_iterable(kept)
+                yield items
 
         # A cross-encoder's log-odds come first, and the memo need not hold what follows.
-        width = 1 if kind == "cross" and not pair_vectors else None
-        for encoded in self._encoder.encode(inputs(), width):
-            for window, pairs, foreign in waiting.popleft():
-                raw, vectors, cut = self._compare(pairs, encoded)
-                yield Scored(self._calibration.apply(raw, window), raw, cut, foreign), vectors
+        width, sides = 1 if cross and not pair_vectors else None, 1 if cross else 2
+        for outputs, cut in self._encoder.encode(inputs(), width):
+            end = 0
+            for window, present, foreign in waiting.popleft():
+                own = slice(end, end := end + sides * sum(present))
+                raw = np.full(len(window), np.nan, np.float32)
+                vectors = outputs[own].reshape(sum(present), sides, outputs.shape[1])
+                if not len(vectors):
+                    vectors = np.empty((0, 1, 0), np.float32)
+                elif cross:
+                    raw[present], vectors = vectors[:, 0, 0], vectors[:, :, 1:]
+                else:
+                    raw[present] = (vectors[:, 0] * vectors[:, 1]).sum(axis=1)
+                count = int(np.count_nonzero(cut[own].reshape(-1, sides).any(axis=1)))
+                yield Scored(self._calibration.apply(raw, window), raw, count, foreign), vectors
 
     def embed(self, windows: Iterable[Sequence[str]], *, repeats: bool) -> Iterator[Embedded]:
         """Encode one list of checked questions after another, with a sentence encoder."""
@@ -132,11 +146,10 @@ class Scorer:
                 waiting.append((window, list(map(tokenizer.rules.normalizer.apply, window))))
                 yield list(waiting[-1][1])
 
-        for encoded in self._encoder.encode(inputs(), repeats=repeats):
+        for vectors, cut in self._encoder.encode(inputs(), repeats=repeats):
             window, texts = waiting.popleft()
-            vectors, cut = zip(*map(encoded.__getitem__, texts), strict=True)
             foreign = np.array([tokenizer.is_foreign((text,)) for text in texts])
-            yield Embedded(window, np.array(vectors), foreign, sum(cut))
+            yield Embedded(window, vectors, foreign, int(cut.sum()))
 
     def warm_up(self) -> None:
         """Load now what would load on first use, in either language."""
@@ -163,21 +176,6 @@ class Scorer:
             tokenizer.rules.prepare(pair)
         )
 
-    def _compare(
-        self, pairs: list[Pair], encoded: Encoded
-    ) -> tuple[NDArray[np.float32], NDArray[np.float32], int]:
-        raw = np.full(len(pairs), np.nan, np.float32)
-        present = [position for position, pair in enumerate(pairs) if all(pair)]
-        found = [[encoded[item] for item in network_inputs(self._kind, pairs[p])] for p in present]
-        if not found:
-            return raw, np.empty((0, 1, 0), np.float32), 0
-        vectors = np.array([[output for output, _ in sides] for sides in found])
-        if self._kind == "cross":
-            raw[present], vectors = vectors[:, 0, 0], vectors[:, :, 1:]
-        else:
-            raw[present] = vectors.prod(axis=1).sum(axis=1)
-        return raw, vectors, sum(any(cut for _, cut in sides) for sides in found)
-
 
 class Model(Scorer):
     """A model folder that has been checked and loaded. One ``beside`` another shares its threads.
@@ -203,18 +201,20 @@ class Model(Scorer):
         self.folder = folder
         self._mapped: bool = beside._mapped if beside else mapped
         self.manifest: Manifest = read_manifest(folder)
-        verify_files(folder, self.manifest)
-        file = folder / WEIGHTS
-        weights = np.memmap(file, np.uint8, "r") if self._mapped else np.fromfile(file, np.uint8)
-        # Left to map the file itself, onnxruntime lets go of the parts that it has packed.
-        session, self.device_note = open_session(folder, device, None if self._mapped else weights)
+        verify_files(folder, self.manifest, small_files(folder, self.manifest))
+        with cores.beside(threads, Tokenizer, folder, self.manifest.text) as tokenizer:
+            verify_files(folder, self.manifest, [WEIGHTS])
+            file, mapped = folder / WEIGHTS, self._mapped
+            weights = np.memmap(file, np.uint8, "r") if mapped else np.fromfile(file, np.uint8)
+            # Left to map the file itself, onnxruntime lets go of the parts that it has packed.
+            session, self.device_note = open_session(folder, device, None if mapped else weights)
         lone = None
         if session.device == "cpu" and self.manifest.kind == "cross":
             lone = Lone(folder / GRAPHS["cpu"], weights, inputs=1)
         elif session.device == "cpu" and PAIR_GRAPH in self.manifest.checksums:
             lone = Lone(folder / PAIR_GRAPH, weights, inputs=2)
-        tokenizer = Tokenizer(folder, self.manifest.text)
-        encoder = Encoder(tokenizer, session, threads, beside._encoder if beside else None, lone)
+        shared = beside._encoder if beside else None
+        encoder = Encoder(tokenizer.result(), session, threads, shared, lone)
         super().__init__(self.manifest.kind, encoder, self.manifest.calibration)
         self.threshold = self.manifest.calibration.threshold
         self.device = encoder.device

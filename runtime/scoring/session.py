@@ -103,26 +103,30 @@ class Session:
         size, half = len(batch) * len(batch[0].ids), len(batch) // 2
         can_halve = half and not self._by_side
         if not can_halve or size < self._too_large:
-            try:
-                output = self._compute(self._feed(batch, second_segment))
-            except Exception as error:  # onnxruntime's errors share no narrower base.
-                if not _OUT_OF_MEMORY.search(str(error)):
-                    raise QmError(f"the model failed on the {self.device}: {error}") from error
-                if not can_halve:
-                    raise QmError(
-                        f"the {self.device} has too little memory for even one input; free some"
-                        + ", or use --device cpu" * (self.device == "cuda")
-                    ) from error
-                self._too_large = min(self._too_large, size)
-            else:
-                if not np.isfinite(output).all():
-                    raise QmError(
-                        f"the model gave NaN or infinity on the {self.device}; export it again"
-                    )
+            if (output := self._attempt(self.feed(batch, second_segment))) is not None:
                 return output
+            if not can_halve:
+                raise QmError(
+                    f"the {self.device} has too little memory for even one input; free some"
+                    + ", or use --device cpu" * (self.device == "cuda")
+                )
+            self._too_large = min(self._too_large, size)
         return np.concatenate([self.run(p, second_segment) for p in (batch[:half], batch[half:])])
 
-    def _feed(self, batch: Sequence[Tokens], second_segment: int) -> dict[str, Integers]:
+    def _attempt(self, feed: dict[str, Integers]) -> NDArray[np.float32] | None:
+        """Return the checked output, or None if the memory ran out."""
+        try:
+            output = self.compute(feed)
+        except Exception as error:  # onnxruntime's errors share no narrower base.
+            if _OUT_OF_MEMORY.search(str(error)):
+                return None
+            raise QmError(f"the model failed on the {self.device}: {error}") from error
+        if not np.isfinite(output).all():
+            raise QmError(f"the model gave NaN or infinity on the {self.device}; export it again")
+        return output
+
+    def feed(self, batch: Sequence[Tokens], second_segment: int) -> dict[str, Integers]:
+        """Return the graph's inputs for a batch."""
         if not self._by_side:
             return input_arrays(batch, second_segment, self._inputs)
         return {
@@ -131,7 +135,8 @@ class Session:
             for name, array in input_arrays([tokens], second_segment, self._inputs).items()
         }
 
-    def _compute(self, feed: dict[str, Integers]) -> NDArray[np.float32]:
+    def compute(self, feed: dict[str, Integers]) -> NDArray[np.float32]:
+        """Call onnxruntime, and do nothing else."""
         if self.device == "cpu":
             return np.asarray(self._session.run(None, feed)[0])
         binding = self._session.io_binding()

@@ -1,6 +1,7 @@
 """The arrays that a graph reads, in scoring and in training alike."""
 
 from collections.abc import Collection, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,10 @@ SIDES = "/a", "/b"
 def padded(rows: Sequence[Sequence[int]]) -> Integers:
     """Return the rows as one array, filled out with zeros."""
     width = max(map(len, rows))
-    return np.array([[*row, *[0] * (width - len(row))] for row in rows], np.int64)
+    if min(map(len, rows)) < width:
+        rows = [[*row, *[0] * (width - len(row))] for row in rows]
+    size = len(rows) * width
+    return np.fromiter(chain.from_iterable(rows), np.int64, size).reshape(len(rows), width)
 
 
 def input_arrays(

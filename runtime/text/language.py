@@ -9,13 +9,13 @@ LanguageCode = Literal["zh", "en"]
 """What a vocabulary can be trimmed to."""
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-_CHARACTER = re.compile(f"[{HAN}]")
+_RUN = re.compile(f"[{HAN}]+")
 _WORD = re.compile(rf"[^\W\d_{HAN}]+")
 
 
 def count_words(text: str) -> tuple[int, int]:
     """Return the number of Chinese characters, and of words in other scripts."""
-    return len(_CHARACTER.findall(text)), len(_WORD.findall(text))
+    return sum(map(len, _RUN.findall(text))), len(_WORD.findall(text))
 
 
 def is_chinese(text: str) -> bool:

@@ -13,7 +13,8 @@ from qmkit.text.language import LanguageCode
 TokenizerFile = Literal["tokenizer.json", "sentencepiece.model"]
 
 PLAIN = str.maketrans("‘’“”‐‑–—", "''\"\"----")
-_PADDING = re.compile(r"[\s\0\u200b\u2060\ufeff]*+")
+_FANCY = re.compile(f"[{''.join(map(chr, PLAIN))}]")
+_PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\u2060\ufeff"
 
 
 class Normalizer(Struct, frozen=True):
@@ -28,13 +29,12 @@ class Normalizer(Struct, frozen=True):
 
     def apply(self, text: str) -> str:
         """Return the question trimmed and in NFC; empty if nothing in it is visible."""
-        start, end = _padding(text), len(text) - _padding(text[::-1])
-        if start >= end:
+        if not (text := text.strip(_PADDING)):
             return ""
-        text = self.prefix + unicodedata.normalize("NFC", text[start:end])
+        text = self.prefix + unicodedata.normalize("NFC", text)
         if self.fold and not text.isascii():
             text = _simplifier()(unicodedata.normalize("NFKC", text))
-        if self.plain_punctuation and not text.isascii():
+        if self.plain_punctuation and _FANCY.search(text):
             text = text.translate(PLAIN)
         return text.lower() if self.lowercase else text
 
@@ -55,11 +55,6 @@ def _simplifier() -> Callable[[str], str]:
 
     convert: Callable[[str], str] = OpenCC("t2s").convert
     return convert
-
-
-def _padding(text: str) -> int:
-    found = _PADDING.match(text)
-    return found.end() if found else 0
 
 
 class Template(Struct, frozen=True):
@@ -97,5 +92,5 @@ class TextRules(Struct, frozen=True):
 
     def prepare(self, pair: tuple[str, str]) -> tuple[str, str]:
         """Return a pair normalized, and in the order in which the model reads it."""
-        first, second = map(self.normalizer.apply, pair)
+        first, second = self.normalizer.apply(pair[0]), self.normalizer.apply(pair[1])
         return (second, first) if self.ordered and second < first else (first, second)

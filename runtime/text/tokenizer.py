@@ -1,23 +1,35 @@
 """Token ids for a question or a pair, cut to the model's length."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+from msgspec import Struct
 
 from qmkit.text.foreign import ForeignText
 from qmkit.text.rules import TextRules
 from qmkit.text.tagger import DICTIONARY, Tagger
 
 T = TypeVar("T")
-Splitter = Callable[[str], list[int]]
+Item = str | tuple[str, str]
+"""What the network reads at once: a normalized question, or a pair of them."""
+Splitter = Callable[[list[str]], list[list[int]]]
 
 _XLMR_UNKNOWN = 3
+_WORTH_A_THREAD = 32
+"""Texts. SentencePiece splits a list on a new thread, and holds no GIL meanwhile."""
+_AT_ONCE = 256
 
 
-class Tokens(NamedTuple):
-    """One input of the graph."""
+class Tokens(Struct, frozen=True, gc=False):
+    """One input of the graph.
 
-    ids: list[int]
+    A window's worth of lists would set off full garbage collections, whose cost grows with the
+    caller's heap. The collector soon forgets a tuple of numbers.
+    """
+
+    ids: Sequence[int]
     second_from: int
     """Where the second segment starts."""
     cut: bool
@@ -26,22 +38,27 @@ class Tokens(NamedTuple):
 
 
 def _load_splitter(path: Path) -> Splitter:
-    """Return a function from text to ids, without special tokens.
+    """Return a function from texts to their ids, without special tokens.
 
-    Neither library's batch call is used: their pools follow the host's cores, not the quota.
+    Neither library's pool is used: they follow the host's cores, not the quota.
     """
     if path.suffix == ".json":
         from tokenizers import Tokenizer
 
         tokenizer = Tokenizer.from_buffer(path.read_bytes())
         tokenizer.encode_special_tokens = True  # A typed "[SEP]" is text.
-        return lambda text: tokenizer.encode(text, add_special_tokens=False).ids
+        return lambda texts: [tokenizer.encode(t, add_special_tokens=False).ids for t in texts]
 
     from sentencepiece import SentencePieceProcessor
 
-    pieces = SentencePieceProcessor(model_proto=path.read_bytes())
-    # XLM-R's vocabulary is SentencePiece's, moved up by one, with "unknown" put elsewhere.
-    return lambda text: [piece + 1 if piece else _XLMR_UNKNOWN for piece in pieces.encode(text)]
+    encode = SentencePieceProcessor(model_proto=path.read_bytes(), num_threads=1).encode
+
+    def split(texts: list[str]) -> list[list[int]]:
+        found = map(encode, texts) if len(texts) < _WORTH_A_THREAD else encode(texts)
+        # XLM-R's vocabulary is SentencePiece's, moved up by one, with "unknown" put elsewhere.
+        return [[piece + 1 if piece else _XLMR_UNKNOWN for piece in own] for own in found]
+
+    return split
 
 
 class Tokenizer:
@@ -67,13 +84,23 @@ class Tokenizer:
         prefix = len(self.rules.normalizer.prefix)
         return any(self._foreign(text[prefix:]) for text in prepared)
 
-    def encode(self, item: str | tuple[str, str]) -> Tokens:
-        """Encode a normalized question, or a pair of them."""
-        template = self.rules.template
-        if isinstance(item, str):
-            first, middle, second = self.split(item), [], []
-        else:
-            first, middle, second = self.split(item[0]), template.middle, self.split(item[1])
+    def encode(self, item: Item) -> Tokens:
+        """Encode one input."""
+        return self.encode_all([item])[0]
+
+    def encode_all(self, items: Sequence[Item]) -> list[Tokens]:
+        """Encode several, which is faster than one by one."""
+        tokens: list[Tokens] = []
+        for start in range(0, len(items), _AT_ONCE):
+            some = items[start : start + _AT_ONCE]
+            texts = chain.from_iterable((i,) if isinstance(i, str) else i for i in some)
+            ids = iter(self.split(list(texts)))
+            tokens += [self._assemble(item, ids) for item in some]
+        return tokens
+
+    def _assemble(self, item: Item, ids: Iterator[list[int]]) -> Tokens:
+        template, first = self.rules.template, next(ids)
+        middle, second = ([], []) if isinstance(item, str) else (template.middle, next(ids))
         size = len(first) + len(second)
         if template.apart:
             first, second = self._cut(first, self._room), self._cut(second, self._room)
@@ -83,7 +110,7 @@ class Tokenizer:
             keep = self._room - short if len(first) > len(second) else short
             first, second = self._cut(first, keep), self._cut(second, self._room - keep)
         return Tokens(
-            template.start + first + middle + second + template.end,
+            (*template.start, *first, *middle, *second, *template.end),
             len(template.start) + len(first) + template.first_segment_extra,
             size > len(first) + len(second),
             tuple(map(self._tag, item)) if self._tagger and not isinstance(item, str) else (),

@@ -101,7 +101,7 @@ def test_a_unigram_tokenizer_json_is_trimmed_too(default):
     less, rows = vocabulary.trim(Path(), whole, ["zh"], ["Kubernetes"])
     assert len(rows) < 40_000
     for question in "怎么查询话费余额？", "Kubernetes", "\U000e0100𓀀":
-        assert rows[less.encode(question).ids].tolist() == whole.encode(question).ids
+        assert tuple(rows.take(less.encode(question).ids)) == whole.encode(question).ids
     assert less.encode("</s>").ids.count(2) == 1
 
 

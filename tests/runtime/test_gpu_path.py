@@ -62,7 +62,7 @@ def test_batches_are_large_and_text_is_tokenized_while_they_run(small, bound, mo
     pairs = [*topic_pairs(20_000, seed=0)[0], ("", "退款")]
     expected = Matcher.load(small, device="cpu").score(pairs, raw=True)
     shapes, running, overlaps = bound(), threading.Event(), []
-    compute, encode = session.Session._compute, Tokenizer.encode
+    compute, encode = session.Session.compute, Tokenizer.encode_all
 
     def slowly(*arguments):
         running.set()
@@ -71,9 +71,9 @@ def test_batches_are_large_and_text_is_tokenized_while_they_run(small, bound, mo
         running.clear()
         return output
 
-    monkeypatch.setattr(session.Session, "_compute", slowly)
+    monkeypatch.setattr(session.Session, "compute", slowly)
     monkeypatch.setattr(
-        Tokenizer, "encode", lambda *a: overlaps.append(running.is_set()) or encode(*a)
+        Tokenizer, "encode_all", lambda *a: overlaps.append(running.is_set()) or encode(*a)
     )
     found = Matcher.load(small, device="cuda").score(pairs, raw=True)
     assert found == pytest.approx(expected, abs=0.02, nan_ok=True)
@@ -97,10 +97,10 @@ def test_a_batch_that_runs_out_of_memory_is_split(small, bound, monkeypatch):
     expected = Matcher.load(small, device="cuda").score(pairs)
     largest, calls = max(shapes)[0], []
     limit_memory(monkeypatch, 2 << 20)
-    gpu, compute = Matcher.load(small, device="cuda"), session.Session._compute
+    gpu, compute = Matcher.load(small, device="cuda"), session.Session.compute
     assert gpu.score(pairs) == pytest.approx(expected, abs=1e-3)
     shapes.clear()
-    monkeypatch.setattr(session.Session, "_compute", lambda *a: calls.append(1) or compute(*a))
+    monkeypatch.setattr(session.Session, "compute", lambda *a: calls.append(1) or compute(*a))
     assert np.isfinite(gpu.score(pairs)).all()
     assert max(shapes)[0] < largest
     assert len(calls) == len(shapes)  # The limit was remembered, and nothing failed again.
@@ -121,6 +121,6 @@ def test_failures_that_splitting_cannot_mend(small, bound, monkeypatch, failure,
     def fail(*_):
         raise RuntimeError(failure)
 
-    monkeypatch.setattr(session.Session, "_compute", fail)
+    monkeypatch.setattr(session.Session, "compute", fail)
     with pytest.raises(QmError, match=message):
         gpu.score(CHECKED)

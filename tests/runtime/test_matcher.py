@@ -87,9 +87,10 @@ def test_scores_do_not_need_the_memo(small, monkeypatch, fault):
 
 
 def test_texts_that_python_hashes_alike_keep_their_own_outputs():
-    store, output = memo.Memo(), (np.ones(3, np.float32), True)
-    store.add(["ab"], {"ab": output})
-    assert hash("ab") == hash("扡") and list(store.get(["扡", "ab", ("a", "b")])) == ["ab"]
+    store, rows = memo.Memo(), np.ones((1, 3), np.float32)
+    store.add(["ab"], rows)
+    assert hash("ab") == hash("扡")
+    assert store.get(["扡", "ab", ("a", "b")]) == (["ab"], rows.tobytes())
     store.close()
 
 
