@@ -143,7 +143,9 @@ def _scored_rows(
         tally.cut += scored.cut
         values = zip(scored.raw.tolist(), scored.scores.tolist(), matches.tolist(), strict=True)
         for at, (row, (raw, value, match)) in enumerate(zip(rows, values, strict=True)):
-            added = [tables.Score(raw), tables.Score(value), int(match)][not with_raw :]
+            added = [tables.Score(value), int(match)]
+            if with_raw:
+                added.insert(0, tables.Score(raw))
             if explain and scored.shares is not None:
                 added += [int(known[at]), *map(tables.Score, scored.shares[at].tolist())]
             yield row.cells + ([None] * len(added) if math.isnan(value) else added)

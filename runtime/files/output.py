@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import json
 import re
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from typing import Any, BinaryIO, cast
 from qmkit.atomic import whole_file
 from qmkit.errors import InputError, QmError
 from qmkit.files import parquet
-from qmkit.files.rows import ABSENT, as_text, is_number
+from qmkit.files.rows import ABSENT, as_json, as_text, is_number
 
 Rows = Iterable[Sequence[Any]]
 
@@ -26,6 +25,8 @@ _SHEET_ROWS = 1_048_575
 _SHEET_CELL = 32_767
 _NEEDS_QUOTES = re.compile(r'^"|[\t\r\n]')
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_LINE_BREAK = re.compile("[\x85\u2028\u2029]")
+"""JSON allows these in a string, but some readers end a line at them."""
 _DATE_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
 
 
@@ -47,7 +48,7 @@ class Score(float):
 
     def __new__(cls, value: float) -> "Score":
         """Round, so that every format holds the same number."""
-        return super().__new__(cls, round(value, 6) or 0.0)  # Never a negative zero.
+        return float.__new__(cls, round(value, 6) or 0.0)  # Never a negative zero.
 
     def __str__(self) -> str:
         return f"{self:.6f}"
@@ -115,32 +116,28 @@ def write_table(
         stream.write(line.encode())
 
 
-def _text(cell: Any) -> str:
-    return str(cell) if isinstance(cell, Score) else as_text(cell)
+def _texts(row: Sequence[Any]) -> list[str]:
+    return [c if type(c) is str else str(c) if type(c) is Score else as_text(c) for c in row]
 
 
 def _tsv_line(row: Sequence[Any]) -> str:
-    cells = (
-        '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
-        for text in map(_text, row)
-    )
-    return "\t".join(cells) + "\n"
+    texts = _texts(row)
+    if any(map("".join(texts).__contains__, '"\t\r\n')):  # Quicker than asking of each cell.
+        texts = ['"' + t.replace('"', '""') + '"' if _NEEDS_QUOTES.search(t) else t for t in texts]
+    return "\t".join(texts) + "\n"
 
 
 def _csv_line(row: Sequence[Any]) -> str:
     line = io.StringIO()
     csv.writer(line).writerow(
-        "'" + text if _FORMULA.match(text) and not is_number(text) else text
-        for text in map(_text, row)
+        ["'" + t if _FORMULA.match(t) and not is_number(t) else t for t in _texts(row)]
     )
     return line.getvalue()
 
 
 def _json_line(header: Sequence[str], row: Sequence[Any]) -> str:
     record = {name: cell for name, cell in zip(header, row, strict=True) if cell is not ABSENT}
-    line = json.dumps(record, ensure_ascii=False, default=str)
-    # Some readers end a line at these characters.
-    return re.sub("[\x85\u2028\u2029]", lambda mark: f"\\u{ord(mark[0]):04x}", line) + "\n"
+    return _LINE_BREAK.sub(lambda mark: f"\\u{ord(mark[0]):04x}", as_json(record)) + "\n"
 
 
 def _write_sheet(stream: BinaryIO, rows: Rows) -> None:

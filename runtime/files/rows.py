@@ -22,6 +22,8 @@ ABSENT: Any = object()
 
 _NUMBER = re.compile(r"[-+]?\.?\d[\d.,]*+(?:[eE][-+]?\d+)?%?")
 
+as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+
 
 class Row(NamedTuple):
     """One record, and the line (or sheet row) on which it starts."""
@@ -50,8 +52,10 @@ def as_text(cell: Any) -> str:
         return cell
     if cell is None or cell is ABSENT:
         return ""
+    if type(cell) is int:  # The commonest number, for which json is slow.
+        return str(cell)
     if isinstance(cell, int | float | list | dict):
-        return json.dumps(cell, ensure_ascii=False, default=str)
+        return as_json(cell)
     return str(cell)
 
 
