@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qmkit.model.calibration import sigmoid
+from qmkit.scoring.cores import beside
 from qmkit.scoring.nearest import VectorIndex, Vectors
 from qmkit.search._kernel import cosines
 from qmkit.search.keywords import KeywordIndex, Positions, Terms, terms_of
@@ -36,9 +37,9 @@ class Questions(NamedTuple):
     chinese: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, texts: Sequence[str], vectors: Vectors) -> "Questions":
-        """Work out the other forms."""
-        folded = list(map(FOLDING.apply, texts))
+    def of(cls, texts: Sequence[str], vectors: Vectors, folded: Sequence[str] = ()) -> "Questions":
+        """Work out the other forms. The texts may come ``folded`` as well."""
+        folded = folded or list(map(FOLDING.apply, texts))
         spellings = np.array([hash(bare(text).encode()) for text in folded], np.int64)
         chinese = np.array(list(map(is_chinese, texts)), np.bool_)
         return cls(texts, vectors, terms_of(folded), spellings, chinese)
@@ -78,15 +79,14 @@ class Catalogue:
         own: The questions.
     """
 
-    def __init__(self, models: Models, texts: Sequence[str], vectors: Vectors) -> None:
+    def __init__(
+        self, models: Models, texts: Sequence[str], vectors: Vectors, folded: Sequence[str] = ()
+    ) -> None:
         self.models = models
-        with ThreadPoolExecutor(1) as beside:
-            building = beside.submit(VectorIndex, vectors)
-            if models.matcher.threads == 1:
-                building.result()
-            self.own = Questions.of(texts, vectors)
+        with beside(models.matcher.threads, VectorIndex, vectors) as building:
+            self.own = Questions.of(texts, vectors, folded)
             self._keywords = KeywordIndex(self.own.terms)
-            self._vectors = building.result()
+        self._vectors = building.result()
         # A query in a language that is not here can share no words, so that says nothing.
         self._usual = _USUAL_OVERLAP * np.isin([False, True], self.own.chinese)
 
@@ -117,10 +117,10 @@ class Catalogue:
 
     def judge(self, queries: Questions, which: Positions, among: Positions) -> LogOdds:
         """Return the log-odds that count, in which a cross-encoder has its say."""
-        estimate = self.estimate(queries, which, among)
         if not self.models.reranks:
-            return estimate
-        rows, columns = np.nonzero(np.abs(estimate) < SURE)
+            return self.estimate(queries, which, among)
+        differ = queries.spellings[which, None] != self.own.spellings[among]
+        rows, columns = np.nonzero(differ & (among >= 0))
         pairs = [
             (queries.texts[query], self.own.texts[position])
             for query, position in zip(which[rows], among[rows, columns], strict=True)

@@ -63,7 +63,8 @@ def deduplicate(
     texts = [checked_text(f"questions[{at}]", text) for at, text in enumerate(questions)]
     models = Models(matcher, retriever)
     first: dict[str | int, int] = {}
-    copy_of = [first.setdefault(bare(FOLDING.apply(t)) or at, at) for at, t in enumerate(texts)]
+    folded = list(map(FOLDING.apply, texts))
+    copy_of = [first.setdefault(bare(text) or at, at) for at, text in enumerate(folded)]
     distinct = np.array([at for key, at in first.items() if isinstance(key, str)], np.int64)
     if threshold is None:
         threshold = _usual_threshold(models.matcher.threshold, len(distinct))
@@ -74,8 +75,9 @@ def deduplicate(
         cut, foreign = encoded.cut, int(encoded.foreign.sum())
         distinct, vectors = distinct[~encoded.foreign], encoded.vectors
         if len(distinct) > 1:
-            own = [texts[at] for at in distinct]
-            catalogue = Catalogue(models, own, vectors[~encoded.foreign] if foreign else vectors)
+            own, folded = ([forms[at] for at in distinct.tolist()] for forms in (texts, folded))
+            vectors = vectors[~encoded.foreign] if foreign else vectors
+            catalogue = Catalogue(models, own, vectors, folded)
             copies = np.bincount(copy_of)[distinct]
             chosen[distinct] = distinct[_representatives(catalogue, copies, threshold, progress)]
     representative = chosen[copy_of]
@@ -109,9 +111,11 @@ def _representatives(
             likely = log_odds > _WORTH_READING if reranks else sigmoid(log_odds) >= threshold
             rows, columns = np.nonzero(likely & (positions >= 0) & (positions != which[:, None]))
             ends = np.sort([which[rows], positions[rows, columns]], axis=0).tolist()
-            if fresh := [
-                link for link in dict.fromkeys(zip(*ends, strict=True)) if link not in links
-            ]:
+            scores = sigmoid(log_odds[rows, columns]).tolist()
+            estimates = dict(zip(zip(*ends, strict=True), scores, strict=True))
+            if not reranks:
+                links.update(estimates)
+            elif fresh := [link for link in estimates if link not in links]:
                 links.update(zip(fresh, judge(fresh).tolist(), strict=True))
             advance(len(which))
     groups, owner = group(size, links, judge, threshold), np.arange(size)

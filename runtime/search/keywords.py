@@ -27,12 +27,16 @@ class Terms(NamedTuple):
     hashes: NDArray[np.uint32]
 
 
+class _Hashes(dict[str, int]):
+    def __missing__(self, word: str) -> int:
+        return self.setdefault(word, crc32((word[:_STEM] if word.isalpha() else word).encode()))
+
+
 def terms_of(folded: Iterable[str]) -> Terms:
     """Take Chinese characters, the first letters of other words, and whole numbers and codes."""
-    starts, hashes = [0], array("I")
+    starts, hashes, known = [0], array("I"), _Hashes()
     for text in folded:
-        words = _TERM.findall(text, 0, _READ)
-        hashes.extend(sorted({crc32((w[:_STEM] if w.isalpha() else w).encode()) for w in words}))
+        hashes.extend(sorted(set(map(known.__getitem__, _TERM.findall(text, 0, _READ)))))
         starts.append(len(hashes))
     return Terms(np.array(starts, np.int64), np.array(hashes, np.uint32))
 
