@@ -77,7 +77,8 @@ def test_a_full_queue_says_429_while_health_answers_and_abandoned_work_is_droppe
             assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
             assert "--max-queue" in refused.text and client.get("/health").status_code == 200
             with start_request(client.base_url.port, [], whole=False):
-                until(lambda: "--max-requests" in ask(client, []).text)
+                until(lambda: figure(client, 'te_request_count{method="/score"}') == 6)
+                assert "--max-requests" in ask(client, []).text
         until(lambda: figure(client, 'te_request_failure{err="abandoned"}') == 2)
         held.free.set()
         assert [reply.result().status_code for reply in waiting] == [200] * 3
