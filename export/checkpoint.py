@@ -5,7 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from qmkit.errors import InputError, QmError
 from qmkit.export.record import Record, read_record
@@ -112,6 +112,13 @@ def _download(name: str, revision: str | None) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import HFValidationError
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Delayed(tqdm):
+        """A bar that does not show if all is in the cache."""
+
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            cast("Any", super()).__init__(*arguments, **options | {"delay": 1})
 
     try:
         for weights in "*model*.safetensors", "*pytorch_model*.bin":
@@ -121,6 +128,7 @@ def _download(name: str, revision: str | None) -> Path:
                     revision=revision,
                     allow_patterns=[*_SMALL_FILES, weights],
                     ignore_patterns=_OTHER_RUNTIMES,
+                    tqdm_class=Delayed,
                 )
             )
             if any(root.glob(weights)):

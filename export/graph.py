@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from qmkit.model.manifest import WEIGHTS
-from qmkit.text.arrays import SIDES
+from qmkit.text.arrays import SHAPES, SIDES
 
 MICROSOFT = "com.microsoft"
 OPSET = 23
@@ -46,6 +46,16 @@ class Graph:
         name = f"{op}:{next(self._serial)}"
         self.nodes.append(helper.make_node(op, names, [output or name], name, **attributes))
         return output or name
+
+    def add_copies(self, nodes: Iterable[onnx.NodeProto], ending: str) -> None:
+        """Add nodes with an ending on their names, and on those of all tensors but constants."""
+        for node in nodes:
+            copy = onnx.NodeProto()
+            copy.CopyFrom(node)
+            copy.name += ending
+            copy.input[:] = [n + ending if n and n not in self.weights else n for n in node.input]
+            copy.output[:] = [name + ending for name in node.output]
+            self.nodes.append(copy)
 
     def without_nodes(self) -> "Graph":
         """Return a copy for a rewrite to fill."""
@@ -108,7 +118,8 @@ def save_graphs(folder: Path, graphs: Mapping[str, Graph]) -> None:
 def _shape(name: str) -> list[str | int]:
     for side in filter(name.endswith, SIDES):
         return [1, f"length{side}"]
-    return ["questions", "tags"] if name == "tag_ids" else ["batch", "length"]
+    others: dict[str, list[str | int]] = {"tag_ids": ["questions", "tags"], SHAPES: ["batches", 2]}
+    return others.get(name, ["batch", "length"])
 
 
 def _external(name: str, value: NDArray[Any], offset: int) -> TensorProto:

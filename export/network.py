@@ -24,7 +24,7 @@ class Network:
     Attributes:
         graph: The float graph.
         match_label: A cross-encoder's label that means a match.
-        can_pair: Whether `pairing.py` can rewrite its graphs.
+        is_plain: Whether its graphs are our builder's alone, which `pairing.py` can divide.
     """
 
     def __init__(
@@ -44,7 +44,7 @@ class Network:
         self._weights = (
             read_weights(checkpoint.folder) if bert.supports(checkpoint.config) else None
         )
-        self.can_pair = checkpoint.kind == "sentence" and bool(self._weights) and not self._layers
+        self.is_plain = bool(self._weights) and not self._layers
         self.graph = (
             self._build({}) if self._weights else self._end(foreign.trace(checkpoint, scratch))
         )

@@ -5,7 +5,7 @@ two lie end to end in one row, and part only for attention. Every other step of 
 each token alone, so the vectors are those of the plain graph, which a mask would not ensure.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import takewhile
 
 from onnx import NodeProto
@@ -20,30 +20,28 @@ _BY_TOKEN = {
 """As `bert.py` and `int8.py` use them."""
 
 
-def for_one_pair(source: Graph) -> Graph:
-    """Return a graph with an input for each question, and a row of output for each."""
-    ops = [node.op_type for node in source.nodes]
+def three_parts(source: Graph) -> tuple[list[NodeProto], list[NodeProto], list[NodeProto]]:
+    """Return the embedding, the layers that take each token alone but in attention, and the rest.
+
+    The last node of each part writes all that the next reads.
+    """
+    nodes, ops = source.nodes, [node.op_type for node in source.nodes]
     start = ops.index("LayerNormalization")
     body = list(takewhile({*_BY_TOKEN, "Attention"}.__contains__, ops[start:]))
-    # One tensor goes into the first norm, and only the last norm's output is read after it.
     end = start + len(body) - body[::-1].index("LayerNormalization")
+    return nodes[:start], nodes[start:end], nodes[end:]
 
+
+def for_one_pair(source: Graph) -> Graph:
+    """Return a graph with an input for each question, and a row of output for each."""
     graph = source.without_nodes()
     graph.inputs = [name + side for side in SIDES for name in source.inputs]
     lengths = (graph.add("Shape", source.inputs[0] + side, start=1) for side in SIDES)
     sizes = graph.add("Concat", *lengths, axis=0)
 
-    def twice(nodes: Iterable[NodeProto]) -> None:
-        for node in nodes:
-            for side in SIDES:
-                copy = NodeProto()
-                copy.CopyFrom(node)
-                copy.name += side
-                copy.input[:] = [
-                    n + side if n and n not in graph.weights else n for n in node.input
-                ]
-                copy.output[:] = [name + side for name in node.output]
-                graph.nodes.append(copy)
+    def twice(nodes: Sequence[NodeProto]) -> None:
+        for side in SIDES:
+            graph.add_copies(nodes, side)
 
     def part(name: str) -> None:
         graph.add("Split", name, sizes, axis=1)
@@ -52,9 +50,10 @@ def for_one_pair(source: Graph) -> Graph:
     def join(name: str, axis: int = 1) -> None:
         graph.add("Concat", *(name + side for side in SIDES), output=name, axis=axis)
 
-    twice(source.nodes[:start])
-    join(source.nodes[start].input[0])
-    for node in source.nodes[start:end]:
+    before, by_token, after = three_parts(source)
+    twice(before)
+    join(before[-1].output[0])
+    for node in by_token:
         if node.op_type == "Attention":
             for name in node.input:
                 part(name)
@@ -62,7 +61,7 @@ def for_one_pair(source: Graph) -> Graph:
             join(node.output[0])
         else:
             graph.nodes.append(node)
-    part(source.nodes[end - 1].output[0])
-    twice(source.nodes[end:])
+    part(by_token[-1].output[0])
+    twice(after)
     join(source.output, axis=0)
     return graph

@@ -17,13 +17,14 @@ from qmkit.export.evidence import Wanted, store
 from qmkit.export.examples import Examples
 from qmkit.export.gpu import for_gpu
 from qmkit.export.graph import Graph, save_graphs
+from qmkit.export.mixing import for_mixed_lengths
 from qmkit.export.network import Network
 from qmkit.export.pairing import for_one_pair
 from qmkit.export.parity import Reference, int8_recipes
 from qmkit.model import default, fitting
 from qmkit.model import manifest as folders
 from qmkit.model.calibration import UNCALIBRATED, Calibration
-from qmkit.model.manifest import GRAPHS, PAIR_GRAPH, Manifest, Parity, Recipe
+from qmkit.model.manifest import GRAPHS, MIXED_GRAPH, PAIR_GRAPH, Manifest, Parity, Recipe
 from qmkit.model.seen import Seen, fingerprints
 from qmkit.scoring.scorer import Pair
 from qmkit.scoring.session import import_onnxruntime
@@ -126,8 +127,12 @@ def _write(
             cpu = reference.compare(raw, calibration, recipe)
         if cpu and (found := _for_gpu(in_float, drafts, reference, calibration)):
             gpu_graph, gpu = found
-            paired = {PAIR_GRAPH: for_one_pair(graph)} if network.can_pair else {}
-            save_graphs(folder, {GRAPHS["cpu"]: graph, GRAPHS["cuda"]: gpu_graph, **paired})
+            graphs = {GRAPHS["cpu"]: graph, GRAPHS["cuda"]: gpu_graph}
+            if network.is_plain:
+                graphs[MIXED_GRAPH] = for_mixed_lengths(graph)
+            if network.is_plain and kind == "sentence":
+                graphs[PAIR_GRAPH] = for_one_pair(graph)
+            save_graphs(folder, graphs)
             break
         _log.info("%s: too far from the float model", recipe)
     else:

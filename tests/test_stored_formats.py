@@ -34,13 +34,15 @@ def test_every_version_of_every_format_has_its_fixture():
 def test_a_model_folder(version):
     matcher = Matcher.load(STORED / f"model-{version}", device="cpu")
     assert matcher.manifest.format == version
-    assert matcher.score(PAIRS) == recorded(f"model-{version}")
+    for _ in range(2):  # The second call mixes lengths, if the folder can.
+        assert matcher.score(PAIRS) == recorded(f"model-{version}")
     assert [matcher.score([pair])[0] for pair in PAIRS] == recorded(f"model-{version}")
 
 
-def test_evidence():
-    assert Matcher.load(STORED / "model-3", device="cpu", gml=True).score(PAIRS) == recorded("gml")
-    assert RECORDED["gml"] != recorded("model-3")
+@pytest.mark.parametrize(("folder", "name"), [("model-3", "gml"), ("model-4", "gml-4")])
+def test_evidence(folder, name):
+    assert Matcher.load(STORED / folder, device="cpu", gml=True).score(PAIRS) == recorded(name)
+    assert RECORDED[name] != recorded(folder)
 
 
 @pytest.mark.parametrize("name", ["checkpoint-1", "checkpoint-1-dssm"])

@@ -23,7 +23,7 @@ CALIBRATION = Calibration(
 )
 """Printed by ``benchmarks/calibrate_default.py``."""
 
-_BUILD = "3.1"
+_BUILD = "4.1"
 """Raise this when the export or the calibration changes, so that caches are built anew."""
 
 _log = logging.getLogger("qmkit")

@@ -16,18 +16,18 @@ from qmkit.text.foreign import WORD_LISTS
 from qmkit.text.rules import TextRules, TokenizerFile
 from qmkit.text.tagger import DICTIONARY
 
-FORMAT = 3
+FORMAT = 4
 """Format 2 adds folding, a fixed order, tags and seen pairs; format 3 adds a cross-encoder's pair
-vector, a graph for one pair, evidence, further encoders and trimmed vocabularies. An earlier
-format has none."""
+vector, a graph for one pair, evidence, further encoders and trimmed vocabularies; format 4 adds a
+graph for mixed lengths. An earlier format has none."""
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.bin"
 GRAPHS = {"cpu": "cpu.onnx", "cuda": "gpu.onnx"}
-PAIR_GRAPH = "pair.onnx"
+PAIR_GRAPH, MIXED_GRAPH = "pair.onnx", "mixed.onnx"
 EVIDENCE, EVIDENCE_ARRAYS = "evidence.json", "evidence.safetensors"
 ENCODERS = "encoders"
 """Holds a model folder for each of GML's further encoders, named 2, 3 and so on."""
-_OPTIONAL = PAIR_GRAPH, SEEN, DICTIONARY, WORD_LISTS, EVIDENCE, EVIDENCE_ARRAYS
+_OPTIONAL = PAIR_GRAPH, MIXED_GRAPH, SEEN, DICTIONARY, WORD_LISTS, EVIDENCE, EVIDENCE_ARRAYS
 FILES = {MANIFEST, WEIGHTS, *_OPTIONAL, *GRAPHS.values(), *get_args(TokenizerFile)}
 
 T = TypeVar("T")

@@ -9,6 +9,10 @@ T = TypeVar("T")
 
 _WINDOW_ITEMS = 2048
 _WINDOW_CHARACTERS = 2_000_000
+_SMALL_TOKENS = 256
+"""Larger batches lose more by being copied into a shared pass than they save."""
+_WORTH_SAVING = 0.25
+"""Of the passes. A large job has only a few rare lengths to gain by, and spares the memory."""
 
 
 def in_windows(
@@ -46,3 +50,26 @@ def equal_length_batches(lengths: Sequence[int], budget: int) -> list[list[int]]
         batches += [group[start::count] for start in range(count)]
     # With the small ones last, the cores finish together.
     return sorted(batches, key=lambda batch: -len(batch) * lengths[batch[0]])
+
+
+def mixed_batches(
+    batches: list[list[int]], lengths: Sequence[int], budget: int, threads: int
+) -> list[list[int]] | None:
+    """Join small ones among those batches, evenly for the threads. None if that saves little."""
+
+    def tokens(batch: list[int]) -> int:
+        return sum(map(lengths.__getitem__, batch))
+
+    small = [batch for batch in batches if len(batch) * lengths[batch[0]] <= _SMALL_TOKENS]
+    large = batches[: len(batches) - len(small)]
+    count = max(math.ceil(sum(map(tokens, small)) / budget), 1)
+    count += -(count + len(large)) % threads
+    if len(small) - count < max(_WORTH_SAVING * len(batches), 1):
+        return None
+    passes: list[list[int]] = [[] for _ in range(count)]
+    sizes = [0] * count
+    for batch in small:
+        least = sizes.index(min(sizes))
+        passes[least] += batch
+        sizes[least] += tokens(batch)
+    return sorted(large + passes, key=tokens, reverse=True)

@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qmkit.errors import QmError
-from qmkit.scoring.batches import equal_length_batches
+from qmkit.scoring.batches import equal_length_batches, mixed_batches
 from qmkit.scoring.lone import Lone
 from qmkit.scoring.memo import Memo, Rows
 from qmkit.scoring.session import Session
+from qmkit.scoring.spare import Spare
 from qmkit.text.tokenizer import Item, Tokenizer, Tokens
 
 # On a CPU, fewer tokens waste the weights' trip from memory, and more overflow the cache.
@@ -87,11 +88,12 @@ class Encoder:
         threads: int,
         beside: "Encoder | None" = None,
         lone: Lone | None = None,
+        mixed: Spare | None = None,
     ) -> None:
         self.tokenizer = tokenizer
         self.device = session.device
         self.threads = threads if session.device == "cpu" else 1
-        self._session, self._lone = session, lone
+        self._session, self._lone, self._mixed = session, lone, mixed
         self._calls: set[Memo] = set()
         self._pools: dict[int, ThreadPoolExecutor] = (
             beside._pools if beside else {os.getpid(): ThreadPoolExecutor(self.threads, "qmkit")}
@@ -137,9 +139,15 @@ class Encoder:
         lengths = [len(each.ids) for each in tokens]
         budget = min(BATCH_TOKENS[self.device], -(-sum(lengths) // self.threads))
         batches, pool = equal_length_batches(lengths, budget), self._pool()
+        mixing = None
+        if first and self._mixed:
+            joined = mixed_batches(batches, lengths, BATCH_TOKENS[self.device], self.threads)
+            if joined and (mixing := self._mixed.session()):
+                batches = joined
         here = len(batches) == 1 or (self.threads == 1 and self.device == "cpu")
         for rows in batches:
-            run = partial(self._session.run, [tokens[row] for row in rows], segment)
+            session = mixing if mixing and len({lengths[r] for r in rows}) > 1 else self._session
+            run = partial(session.run, [tokens[row] for row in rows], segment)
             job.batches.append((rows, run() if here else pool.submit(run)))
 
     def _pool(self) -> ThreadPoolExecutor:

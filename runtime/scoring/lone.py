@@ -1,17 +1,13 @@
 """The short way for a call with one pair, which cannot fill a batch or more than one core."""
 
-import ctypes
-import os
-import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qmkit.scoring.session import Session, Weights
+from qmkit.scoring.spare import Spare
 from qmkit.text.tokenizer import Tokens
 
 _MOST_CORES = 4
@@ -37,53 +33,23 @@ class _Crowding:
             self._seconds = self._shortfall = 0.0
 
 
-@dataclass(slots=True)
-class _Process:
-    """What cannot cross a fork."""
-
-    sessions: dict[int, Session] = field(default_factory=dict)
-    opening: threading.Lock = field(default_factory=threading.Lock)
-    calls: int = 0
-    crowding: _Crowding = field(default_factory=_Crowding)
-
-
 class Lone:
-    """Sessions that read one pair in one pass over the weights, each core taking a part.
-
-    Each packs the weights anew, so it is opened only once a second such call shows a need.
+    """Reads one pair in one pass over the weights, each core taking a part.
 
     Attributes:
         inputs: How many inputs of the network a pair is.
     """
 
-    def __init__(self, graph: Path, weights: Weights, inputs: int) -> None:
-        self.inputs = inputs
-        self._processes: dict[int, _Process] = {}
-        # By the time that they are needed, the folder may hold another model.
-        self._graph, self._weights = graph.read_bytes(), weights
+    def __init__(self, graph: Spare, inputs: int) -> None:
+        self.inputs, self._graph, self._crowding = inputs, graph, _Crowding()
 
     def run(self, pair: Sequence[Tokens], segment: int, cores: int) -> NDArray[np.float32] | None:
         """Return a row for each input, or None if the usual way is as good for now."""
-        own = self._processes.get(pid := os.getpid()) or self._processes.setdefault(pid, _Process())
-        cores = 1 if time.monotonic() < own.crowding.until else min(cores, _MOST_CORES)
-        if cores == self.inputs == 1:
+        cores = 1 if time.monotonic() < self._crowding.until else min(cores, _MOST_CORES)
+        if cores == self.inputs == 1 or not (session := self._graph.session(cores)):
             return None
-        if cores not in own.sessions:
-            own.calls += 1
-            if own.calls == 1 or not own.opening.acquire(blocking=False):
-                return None
-            try:
-                own.sessions[cores] = Session(self._graph, weights=self._weights, cores=cores)
-            finally:
-                own.opening.release()
         start, cpu_start = time.monotonic(), time.process_time()
-        outputs = own.sessions[cores].run(pair, segment)
+        outputs = session.run(pair, segment)
         if cores > 1:
-            own.crowding.note(time.monotonic() - start, time.process_time() - cpu_start, cores)
+            self._crowding.note(time.monotonic() - start, time.process_time() - cpu_start, cores)
         return outputs
-
-    def __del__(self) -> None:
-        for pid, process in self._processes.items():
-            # To close a parent's session would wait for threads that are gone.
-            if pid != os.getpid():
-                ctypes.pythonapi.Py_IncRef(ctypes.py_object(process))

@@ -15,6 +15,7 @@ from qmkit.files.rows import MAX_CELL
 from qmkit.model.calibration import Calibration
 from qmkit.model.manifest import (
     GRAPHS,
+    MIXED_GRAPH,
     PAIR_GRAPH,
     WEIGHTS,
     Kind,
@@ -28,6 +29,7 @@ from qmkit.scoring.batches import pair_windows
 from qmkit.scoring.encoder import Encoder
 from qmkit.scoring.lone import Lone
 from qmkit.scoring.session import open_session
+from qmkit.scoring.spare import Spare
 from qmkit.text.tokenizer import Item, Tokenizer
 
 Pair = tuple[str, str]
@@ -208,13 +210,15 @@ class Model(Scorer):
             weights = np.memmap(file, np.uint8, "r") if mapped else np.fromfile(file, np.uint8)
             # Left to map the file itself, onnxruntime lets go of the parts that it has packed.
             session, self.device_note = open_session(folder, device, None if mapped else weights)
-        lone = None
-        if session.device == "cpu" and self.manifest.kind == "cross":
-            lone = Lone(folder / GRAPHS["cpu"], weights, inputs=1)
-        elif session.device == "cpu" and PAIR_GRAPH in self.manifest.checksums:
-            lone = Lone(folder / PAIR_GRAPH, weights, inputs=2)
+        lone, mixed, on_cpu = None, None, session.device == "cpu"
+        if on_cpu and self.manifest.kind == "cross":
+            lone = Lone(Spare(folder / GRAPHS["cpu"], weights), inputs=1)
+        elif on_cpu and PAIR_GRAPH in self.manifest.checksums:
+            lone = Lone(Spare(folder / PAIR_GRAPH, weights), inputs=2)
+        if on_cpu and MIXED_GRAPH in self.manifest.checksums:
+            mixed = Spare(folder / MIXED_GRAPH, weights)
         shared = beside._encoder if beside else None
-        encoder = Encoder(tokenizer.result(), session, threads, shared, lone)
+        encoder = Encoder(tokenizer.result(), session, threads, shared, lone, mixed)
         super().__init__(self.manifest.kind, encoder, self.manifest.calibration)
         self.threshold = self.manifest.calibration.threshold
         self.device = encoder.device

@@ -4,7 +4,7 @@ import importlib.util
 import math
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from types import ModuleType
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from qmkit.errors import QmError
 from qmkit.model.manifest import GRAPHS, WEIGHTS
-from qmkit.text.arrays import SIDES, Integers, input_arrays
+from qmkit.text.arrays import SHAPES, SIDES, Integers, input_arrays, mixed_arrays, sided_arrays
 from qmkit.text.tokenizer import Tokens
 
 Weights = NDArray[np.uint8]
@@ -90,18 +90,21 @@ class Session:
         self.device = device
         self._too_large = math.inf  # In tokens.
         self._output = self._session.get_outputs()[0].name
-        self._inputs = [declared.name for declared in self._session.get_inputs()]
-        self._by_side = self._inputs[0].endswith(SIDES)
-        if self._by_side:
-            self._inputs = [n.removesuffix(SIDES[0]) for n in self._inputs if n.endswith(SIDES[0])]
+        names = [declared.name for declared in self._session.get_inputs()]
+        self._inputs = {name.removesuffix(SIDES[0]) for name in names}
+        self._arrays: Callable[..., dict[str, Integers]] = input_arrays
+        if SHAPES in names:
+            self._arrays = mixed_arrays
+        elif names[0].endswith(SIDES):
+            self._arrays = sided_arrays
 
     def run(self, batch: Sequence[Tokens], second_segment: int) -> NDArray[np.float32]:
-        """Return a row of output for each input. They are of one length, or are one pair's.
+        """Return a row of output for each input. Only some graphs take several lengths.
 
         A batch that the memory cannot hold is halved, as are any later ones of its size.
         """
         size, half = len(batch) * len(batch[0].ids), len(batch) // 2
-        can_halve = half and not self._by_side
+        can_halve = half and self._arrays is not sided_arrays
         if not can_halve or size < self._too_large:
             if (output := self._attempt(self.feed(batch, second_segment))) is not None:
                 return output
@@ -127,13 +130,7 @@ class Session:
 
     def feed(self, batch: Sequence[Tokens], second_segment: int) -> dict[str, Integers]:
         """Return the graph's inputs for a batch."""
-        if not self._by_side:
-            return input_arrays(batch, second_segment, self._inputs)
-        return {
-            name + side: array
-            for side, tokens in zip(SIDES, batch, strict=True)
-            for name, array in input_arrays([tokens], second_segment, self._inputs).items()
-        }
+        return self._arrays(batch, second_segment, self._inputs)
 
     def compute(self, feed: dict[str, Integers]) -> NDArray[np.float32]:
         """Call onnxruntime, and do nothing else."""

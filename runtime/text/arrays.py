@@ -1,7 +1,7 @@
 """The arrays that a graph reads, in scoring and in training alike."""
 
 from collections.abc import Collection, Sequence
-from itertools import chain
+from itertools import chain, groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ Integers = NDArray[np.int64]
 
 SIDES = "/a", "/b"
 """The endings of the inputs' names, in a graph that reads two questions of unlike lengths."""
+SHAPES = "shapes"
+"""An input of a graph that reads several batches end to end: the size and length of each."""
 
 
 def padded(rows: Sequence[Sequence[int]]) -> Integers:
@@ -37,3 +39,24 @@ def input_arrays(
     if "tag_ids" in names:  # Two rows for each pair.
         arrays["tag_ids"] = padded([tags for tokens in batch for tags in tokens.tags])
     return arrays
+
+
+def sided_arrays(
+    pair: Sequence[Tokens], second_segment: int, names: Collection[str]
+) -> dict[str, Integers]:
+    """Return the same for a graph that has inputs of its own for each of two questions."""
+    return {
+        name + side: array
+        for side, tokens in zip(SIDES, pair, strict=True)
+        for name, array in input_arrays([tokens], second_segment, names).items()
+    }
+
+
+def mixed_arrays(
+    inputs: Sequence[Tokens], second_segment: int, names: Collection[str]
+) -> dict[str, Integers]:
+    """Return the same in one row. Neighbours of one length make a batch."""
+    batches = [list(own) for _, own in groupby(inputs, lambda tokens: len(tokens.ids))]
+    parts = [input_arrays(batch, second_segment, names) for batch in batches]
+    rows = {name: np.concatenate([part[name] for part in parts], None)[None] for name in parts[0]}
+    return rows | {SHAPES: np.array([part["input_ids"].shape for part in parts], np.int64)}

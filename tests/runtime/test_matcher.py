@@ -151,7 +151,16 @@ def test_a_folder_can_be_moved(small):
 
 
 @pytest.mark.parametrize(
-    "name", ["manifest.json", "weights.bin", "cpu.onnx", "gpu.onnx", "pair.onnx", "tokenizer.json"]
+    "name",
+    [
+        "manifest.json",
+        "weights.bin",
+        "cpu.onnx",
+        "gpu.onnx",
+        "pair.onnx",
+        "mixed.onnx",
+        "tokenizer.json",
+    ],
 )
 def test_a_damaged_folder_is_refused_by_name(small, name):
     path = shutil.copytree(small, Path("model")) / name

@@ -12,7 +12,7 @@ import pytest
 from qmkit import Matcher
 from qmkit.export.pipeline import export
 from qmkit.model.manifest import PAIR_GRAPH
-from qmkit.scoring import lone
+from qmkit.scoring import lone, spare
 from qmkit.scoring.session import Session
 from support import BUILT_IN, LONG, PAIRS, edit_json, python, tiny
 
@@ -33,7 +33,7 @@ def runs(monkeypatch):
             found.append(self.cores)
             return super().run(*arguments)
 
-    monkeypatch.setattr(lone, "Session", Counting)
+    monkeypatch.setattr(spare, "Session", Counting)
     monkeypatch.setattr(lone, "_FAIR_SHARE", 0)  # However busy this machine is.
     return found
 
