@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from qmkit.files.rows import (
+    FENCE,
     MAX_COLUMNS,
     MAX_LINE,
     MAX_TITLE_ROWS,
@@ -19,6 +20,7 @@ from qmkit.files.rows import (
 )
 
 _QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
+_BLANK = re.compile(f"({FENCE})?")
 _TABLE_SHARE = 0.9
 _CELL = re.compile(_QUOTED.pattern + r"(?=[\t\r\n]|\Z)")
 
@@ -48,7 +50,7 @@ def is_list(lines: list[str], dialect: Dialect, is_name: Callable[[str], bool]) 
     """Tell questions that happen to hold commas from a table with that separator."""
     if dialect.separator == "\t":
         return False
-    lines = [line for line in lines if line.strip()]
+    lines = list(filter(_is_filled, lines))
     for line in lines[:MAX_TITLE_ROWS]:
         cells = [cell.strip().strip('"') for cell in line.split(dialect.separator, MAX_COLUMNS)]
         # "Query, what is it?" is not a header.
@@ -63,7 +65,7 @@ def sniff(lines: list[str], is_name: Callable[[str], bool] | None = None) -> Dia
     Rows that differ in length say little about their separator. For those, ``is_name`` tells
     the names of a header, which then decides.
     """
-    lines = [line for line in lines if line.strip()] or [""]
+    lines = list(filter(_is_filled, lines)) or [""]
     tabbed = [line.rstrip("\r\n").split("\t") for line in lines if "\t" in line]
     named, width = _split_header(lines, is_name) if is_name else ("", 0)
     rivals = [_rate_csv(lines, separator) for separator in named.strip() or ",;|"]
@@ -97,6 +99,10 @@ def _split_header(lines: list[str], is_name: Callable[[str], bool]) -> tuple[str
     return "", 0
 
 
+def _is_filled(line: str) -> bool:
+    return not _BLANK.fullmatch(line.strip())
+
+
 def _is_bare(cell: str) -> bool:
     """Tell whether a writer that quotes all text would leave this cell unquoted."""
     return cell.lower() in ("", "true", "false", "na") or is_number(cell)
@@ -117,7 +123,8 @@ def read_delimited(lines: Iterable[str], dialect: Dialect) -> Iterator[Row]:
     """Yield every row that is not blank."""
     for row in (_read_tsv if dialect.separator == "\t" else _read_csv)(iter(lines), dialect):
         content = "".join(row.cells).strip()
-        if content and not (row.line == 1 and re.fullmatch("sep=.?", content)):  # Excel's hint.
+        is_hint = row.line == 1 and re.fullmatch("sep=.?", content)  # For Excel.
+        if _is_filled(content) and not is_hint:
             # Files that were pasted together carry byte-order marks at the start of a cell.
             yield Row(row.line, [cell.lstrip("\ufeff") for cell in row.cells])
 

@@ -7,19 +7,19 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from qmkit.files.names import names_question
-from qmkit.files.rows import ABSENT, MAX_JSON_DEPTH, MAX_JSON_VALUE, LineError, Row
+from qmkit.files.rows import ABSENT, FENCE, MAX_JSON_DEPTH, MAX_JSON_VALUE, LineError, Row
 from qmkit.files.source import check_decoded
 
 _NOTES = re.compile(r"(?:[\s\ufeff]+|(?:```|//|#).*)*+")
 _START = re.compile(r"""(?:\[\s*)?(?:\{\s*["'}]|\[\s*["\d\[\]-])""")
 _ARRAY_OF_RECORDS = re.compile(r"\[\s*[\[{\]]")
-_GAP = re.compile(r"[\s\ufeff]*")
+_GAP = re.compile(rf"(?:[\s\ufeff]+|{FENCE})*+")
 _BLOCK = 1 << 16
 
 
 def looks_like_json(head: str) -> bool:
     """Tell JSON from a table whose first question starts with a bracket."""
-    head = _NOTES.sub("", head, count=1)  # They are not JSON, and its error says so best.
+    head = _NOTES.sub("", head, count=1)  # A comment is not JSON, and its error says so best.
     first_line = head.partition("\n")[0]
     bracketed_cell = re.match(r"\[[^\[{\"]*\]\s*\S", first_line)
     return bool(_START.match(head)) and not bracketed_cell

@@ -20,6 +20,9 @@ SAMPLE_ROWS = 200
 ABSENT: Any = object()
 """The cell of a JSON record that lacks a key which other records have."""
 
+FENCE = r"```+[A-Za-z]*+(?![^\r\n])"
+"""What Markdown puts above and below a table or a list that is copied from it."""
+
 _NUMBER = re.compile(r"[-+]?\.?\d[\d.,]*+(?:[eE][-+]?\d+)?%?")
 
 as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode

@@ -112,8 +112,8 @@ def _read_unlabelled(table: Table, wanted: list[str], groups: bool) -> TrainingF
 
 
 def _is_remark(row: Row) -> bool:
-    """Tell a comment or a code fence, which would pass for a question with no variants."""
-    return filled_width(row.cells) == 1 and cell_text(row, 0).startswith(("# ", "```"))
+    """Tell a comment, which would pass for a question with no variants."""
+    return filled_width(row.cells) == 1 and cell_text(row, 0).startswith("# ")
 
 
 def _from_pairs(labelled: list[tuple[tuple[str, str], bool]], notes: list[str]) -> TrainingFile:

@@ -21,6 +21,7 @@ def as_csv(rows):
 FILES = {
     "lines": "\n".join(QUESTIONS),
     "spaced": "\ufeff" + "\r\n\r\n".join(QUESTIONS) + "\r\n",
+    "fenced": "\n".join(["```text", *QUESTIONS, "```"]),
     "titled": "\n".join(["Export of March", "问题", *QUESTIONS]),
     "one column": as_csv([["question"], *([text] for text in QUESTIONS)]),
     "table": as_csv([["id", "question"], *enumerate(QUESTIONS)]),

@@ -65,6 +65,9 @@ SAME = {
     "title above unknown names": "Export\t\t\n" + tsv([("asked", "stored", "verdict"), *ROWS]),
     "title and no header": "Exported,today\nSupport,,\n,,\n" + quoted(ROWS),
     "separator hint": "sep=;\n" + quoted(ROWS, delimiter=";"),
+    "fenced csv": f"```csv\n{quoted([HEADER, *ROWS])}```\n",
+    "fenced tsv without header": f"```\n{tsv(ROWS)}```",
+    "fenced json": f"```json\r\n{json.dumps(RECORDS)}\r\n```",
     "csv": quoted([HEADER, *ROWS]),
     "csv without header": quoted(ROWS),
     "pipes": quoted([HEADER, *ROWS], delimiter="|"),
@@ -243,7 +246,7 @@ REFUSED = {
     "half a pair": ("question1,label,topic name\nHow do I pay?,1,all about money\n", "no partner"),
     "empty": ("", "no rows"),
     "cut json": (json.dumps(RECORDS, indent=1)[:-2], "line 16: invalid JSON"),
-    "fenced json": ("```json\n" + json.dumps(RECORDS), "line 1: invalid JSON at '```"),
+    "commented json": ("// pairs\n" + json.dumps(RECORDS), "line 1: invalid JSON at '//"),
     "repeated key": ('{"q1": "a", "q1": "b", "q2": "c"}', "same key twice"),
     "missing key": ('{"q1": "a", "q2": "b"}\n{"q1": "c"}', "line 2: a question is missing"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-12], "damaged gzip"),
@@ -256,6 +259,12 @@ REFUSED = {
     "very deep": ("[" * 100_000, "32 levels"),
     "long value": (gzip.compress(b'{"q1": "' + b"x" * MAX_JSON_VALUE * 2, 1), "32,000,000"),
 }
+
+
+@pytest.mark.parametrize("separator", ",\t")
+def test_a_code_fence_within_a_question_stays(separator):
+    rows = [*ROWS, ("Why does this fail?\n```\nls -z\n```\nThanks", "```ls``` fails", 1)]
+    assert read(quoted([HEADER, *rows], delimiter=separator)) == rows
 
 
 @pytest.mark.parametrize("name", REFUSED)
