@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from qmkit.commands.gml import describe
-from qmkit.commands.shell import progress_bar
 from qmkit.errors import InputError
 from qmkit.export import examples
 from qmkit.export.checkpoint import Checkpoint
 from qmkit.gml.labelled import Labelled
 from qmkit.gml.options import GmlOptions
+from qmkit.progress import progress_bar
 from qmkit.scoring.matcher import Matcher
 from qmkit.scoring.threshold import threshold_text
 
@@ -49,8 +48,8 @@ def store(folder: Path, labelled: Sequence[Labelled], options: GmlOptions) -> No
     from qmkit.gml.evidence import write_evidence
 
     matcher = Matcher.load(folder, device="cpu", mapped=True)
-    with progress_bar(len(labelled), results_on_screen=False, title="Reading evidence") as advance:
+    with progress_bar(len(labelled), "Reading evidence") as advance:
         refiner = matcher.use_gml(labelled, options, advance)
     write_evidence(folder, refiner.evidence, refiner.weights)
     threshold = threshold_text(refiner.threshold)
-    _log.info("%s; threshold %s with --gml", describe(refiner.evidence.summary), threshold)
+    _log.info("%s; threshold %s with --gml", refiner.evidence.summary, threshold)

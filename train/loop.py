@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 
-from qmkit.commands.shell import progress_bar
 from qmkit.errors import QmError
 from qmkit.export.examples import Examples
 from qmkit.export.weights import Floats
+from qmkit.progress import progress_bar
 from qmkit.scoring.metrics import auc
 from qmkit.scoring.scorer import Pair
 from qmkit.text.arrays import Integers
@@ -93,7 +93,7 @@ class Loop:
         self._wrapped.train()
         losses: list[float] = []
         pairs, seconds, next_save = 0, 0.0, time.monotonic() + _SAVE_SECONDS
-        with progress_bar(self._steps, results_on_screen=not main, title="Training") as advance:
+        with progress_bar(self._steps, "Training", hidden=not main) as advance:
             advance(progress.step)
             for batch in self._batches(progress.step):
                 if 0 < self._settings.patience <= progress.checks_since_best:

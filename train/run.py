@@ -15,7 +15,6 @@ import torch
 from accelerate import Accelerator
 
 from qmkit.atomic import whole_folder
-from qmkit.commands.shell import progress_bar
 from qmkit.export import record
 from qmkit.export.checkpoint import Checkpoint
 from qmkit.export.examples import Examples
@@ -25,6 +24,7 @@ from qmkit.model import fitting
 from qmkit.model.calibration import Calibration
 from qmkit.model.manifest import Kind, checksums, write_json
 from qmkit.model.seen import Seen, fingerprints
+from qmkit.progress import progress_bar
 from qmkit.scoring.scorer import network_inputs
 from qmkit.text.tagger import DICTIONARY, Tagger
 from qmkit.text.tokenizer import Tokenizer
@@ -204,4 +204,4 @@ class Run:
 
     def _bar(self, total: int) -> Any:
         hidden = not self.accelerator.is_main_process
-        return progress_bar(total, results_on_screen=hidden, title="Encoding")
+        return progress_bar(total, "Encoding", hidden=hidden)

@@ -14,6 +14,7 @@ from qmkit.commands.shell import log
 from qmkit.errors import InputError
 from qmkit.files import output as tables
 from qmkit.files.asked import open_questions
+from qmkit.progress import progress_bar
 from qmkit.search.duplicates import deduplicate
 
 
@@ -54,7 +55,7 @@ def dedup(
             (question for _, question in file),
             retriever=load_retriever(retriever, matcher),
             threshold=threshold,
-            progress=shell.progress_bar,
+            progress=progress_bar,
         )
         announce(model, matcher, found.threshold)
         stands = (found.representative == np.arange(len(file))).astype(int)

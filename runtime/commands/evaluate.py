@@ -21,6 +21,7 @@ from qmkit.evaluation.sample import collect
 from qmkit.files.asked import open_questions
 from qmkit.files.pairs import open_pairs
 from qmkit.gml.options import GmlOptions
+from qmkit.progress import progress_bar
 from qmkit.search.limits import TOP_K
 
 
@@ -99,7 +100,7 @@ def evaluate(
         matcher, threshold = open_model(
             model, device, threads, threshold, outputs=outputs, request=request, options=options
         )
-        with shell.progress_bar(len(file), results_on_screen=False) as advance:
+        with progress_bar(len(file), "Scoring") as advance:
             sample = collect(matcher, file, advance)
         results = judge(sample, threshold, precision)
         for note in results.notes:

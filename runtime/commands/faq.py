@@ -12,6 +12,7 @@ from qmkit.files import names
 from qmkit.files.asked import QuestionFile
 from qmkit.files.faq import Faq
 from qmkit.files.roles import Role
+from qmkit.progress import progress_bar
 from qmkit.scoring.matcher import Matcher
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ class Reading(NamedTuple):
     def build(self, source: "Source", models: "Models", **options: Any) -> "Index":
         """Return the index, and say how it came about."""
         index = source.build(
-            models, false_answers=self.false_answers, progress=shell.progress_bar, **options
+            models, false_answers=self.false_answers, progress=progress_bar, **options
         )
         log.info("FAQ: %s", shell.own_flags("faq", "; ".join(index.notes)))
         return index

@@ -1,7 +1,7 @@
 """The options of gradual machine learning, which three commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated, NamedTuple
 
 import typer
 
@@ -10,9 +10,6 @@ from qmkit.commands.shell import log
 from qmkit.errors import InputError
 from qmkit.gml.labelled import Labelled, read_file
 from qmkit.gml.options import GmlOptions, Settings
-
-if TYPE_CHECKING:
-    from qmkit.gml.evidence import Summary
 
 
 def _number(name: str, meaning: str) -> object:
@@ -43,13 +40,6 @@ def require_gml(wanted: bool, options: GmlOptions, **others: object) -> None:
     given += [name for name, value in others.items() if value]
     if given and not wanted:
         raise InputError(f"--{given[0].replace('_', '-')} is for GML; add --gml or --evidence F")
-
-
-def describe(summary: "Summary") -> str:
-    """Say in one line what the evidence holds."""
-    encoders = f", with {summary.encoders} encoders" if summary.encoders > 1 else ""
-    learned = f"weights learned from {summary.learned_from:,}"
-    return f"GML: {summary.pairs:,} pairs of evidence, {learned}{encoders}"
 
 
 class Request(NamedTuple):

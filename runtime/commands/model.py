@@ -6,6 +6,7 @@ from pathlib import Path
 from qmkit.commands import gml, shell
 from qmkit.commands.shell import log
 from qmkit.gml.options import GmlOptions
+from qmkit.progress import progress_bar
 from qmkit.scoring.matcher import Matcher
 from qmkit.scoring.threshold import threshold_text
 
@@ -29,9 +30,9 @@ def open_model(
     matcher = load_model(named, device, threads, outputs)
     if request.gml or labelled:
         size, title = len(labelled or ()), "Reading evidence"
-        with shell.progress_bar(size, results_on_screen=not labelled, title=title) as advance:
+        with progress_bar(size, title, hidden=not labelled) as advance:
             refiner = matcher.use_gml(labelled, options, advance)
-        log.info("%s", gml.describe(refiner.evidence.summary))
+        log.info("%s", refiner.evidence.summary)
     threshold = matcher.threshold if threshold is None else threshold
     announce(named, matcher, threshold)
     return matcher, threshold

@@ -1,7 +1,7 @@
 """``qm-score``: a probability and a label for every pair of a file."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,6 +20,7 @@ from qmkit.files import output as tables
 from qmkit.files.folder import PairFolder, files_under
 from qmkit.files.pairs import PairFile, PairRow, open_pairs
 from qmkit.gml.options import GmlOptions
+from qmkit.progress import Advance, progress_bar
 from qmkit.scoring.cluster import connect
 from qmkit.scoring.metrics import Confusion
 from qmkit.scoring.rows import row_windows, score_rows, text_notes
@@ -111,7 +112,7 @@ def score(
             added |= {"gml_known": int} | {f"gml_{name}": float for name in matcher.refiner.factors}
         header = tables.result_header(file.names, list(added))
         tally = _Tally()
-        with shell.progress_bar(len(file), results_on_screen=to.on_screen) as advance:
+        with progress_bar(len(file), "Scoring", hidden=to.on_screen) as advance:
             rows = _scored_rows(results, threshold, raw, explain, tally, advance)
             tables.write_table(stream, to.kind, header, rows, [*file.types, *added.values()])
     for note in text_notes(matcher, empty=tally.empty, foreign=tally.foreign, cut=tally.cut):
@@ -128,7 +129,7 @@ def _scored_rows(
     with_raw: bool,
     explain: bool,
     tally: _Tally,
-    advance: Callable[[int], None],
+    advance: Advance,
 ) -> Iterator[list[Any]]:
     for rows, scored in results:
         known = np.zeros(len(rows), np.bool_) if scored.known is None else scored.known

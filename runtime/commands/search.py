@@ -1,7 +1,7 @@
 """``qm-search``: the entries of a FAQ that best answer each query."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,6 +17,7 @@ from qmkit.errors import InputError
 from qmkit.files import output as tables
 from qmkit.files.asked import open_questions
 from qmkit.files.rows import as_text
+from qmkit.progress import Advance, progress_bar
 from qmkit.scoring.scorer import checked_text
 from qmkit.search.index import Index
 from qmkit.search.limits import MAX_TOP_K, TOP_K
@@ -108,7 +109,7 @@ def search(
         named = tables.result_header(source.faq.names, list(_ADDED))
         header, counts = [*_ADDED, *named[: -len(_ADDED)]], Counter[str]()
         texts = (text for part in (asked, (text for _, text in file or ())) for text in part)
-        with shell.progress_bar(total, "Searching", results_on_screen=to.on_screen) as advance:
+        with progress_bar(total, "Searching", hidden=to.on_screen) as advance:
             rows = _rows(index, texts, top_k, counts, advance)
             tables.write_table(stream, to.kind, header, rows, list(_ADDED.values()))
     log.info(f"{counts['answered']:,} of {total:,} queries have a match")
@@ -126,7 +127,7 @@ def _rows(
     queries: Iterable[str],
     top_k: int,
     counts: Counter[str],
-    advance: Callable[[int], None],
+    advance: Advance,
 ) -> Iterator[list[Any]]:
     for window in index.stream(queries, top_k):
         counts.update(cut=window.cut, foreign=window.foreign, empty=-window.foreign)

@@ -7,8 +7,7 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn
@@ -178,21 +177,3 @@ def refuse_overwrite(output: Path | None, *inputs: Path) -> None:
     for path in inputs:
         if written and written == identity(path, 0):
             raise InputError(f"the output is the input {path}; write to another file")
-
-
-@contextmanager
-def progress_bar(
-    total: int, title: str = "Scoring", *, results_on_screen: bool = False
-) -> Iterator[Callable[[int], None]]:
-    """Yield a function that advances a bar, shown if standard error is a terminal of its own."""
-    if results_on_screen or not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    console = Console(stderr=True)
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(title, total=total)
-        yield lambda done: bar.advance(task, done)

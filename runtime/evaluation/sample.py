@@ -1,7 +1,7 @@
 """Scoring the rows that can judge a model, and keeping only what the figures need of them."""
 
 import heapq
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import compress
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from qmkit.errors import InputError
 from qmkit.files.pairs import PairRow
 from qmkit.model.seen import Seen
+from qmkit.progress import Advance
 from qmkit.scoring.matcher import Matcher
 from qmkit.scoring.rows import row_windows, score_rows, text_notes
 from qmkit.scoring.scorer import Pair
@@ -85,7 +86,7 @@ class _Sieve:
         return list(compress(rows, kept))
 
 
-def collect(matcher: Matcher, rows: Iterable[PairRow], advance: Callable[[int], None]) -> Sample:
+def collect(matcher: Matcher, rows: Iterable[PairRow], advance: Advance) -> Sample:
     """Score the labelled pairs that the model was not trained on.
 
     Raises:

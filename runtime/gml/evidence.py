@@ -42,6 +42,11 @@ class Summary(Struct, frozen=True):
     pairs: int
     learned_from: int
 
+    def __str__(self) -> str:
+        encoders = f", with {self.encoders} encoders" if self.encoders > 1 else ""
+        learned = f"weights learned from {self.learned_from:,}"
+        return f"GML: {self.pairs:,} pairs of evidence, {learned}{encoders}"
+
 
 @dataclass(frozen=True)
 class Cases:

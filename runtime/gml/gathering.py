@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
@@ -20,6 +20,7 @@ from qmkit.gml.panel import Panel
 from qmkit.gml.space import Space
 from qmkit.model.fitting import MIN_OF_EACH_LABEL, ReversedLabelsError, fit_curve, has_enough
 from qmkit.model.manifest import FORMAT
+from qmkit.progress import Advance
 from qmkit.scoring.batches import pair_windows
 from qmkit.scoring.nearest import Vectors
 from qmkit.scoring.scorer import Pair
@@ -31,11 +32,9 @@ _OUTLIERS = 0.005
 
 _log = logging.getLogger("qmkit")
 
-Progress = Callable[[int], None]
-
 
 def gather(
-    panel: Panel, labelled: Sequence[Labelled], settings: Settings, advance: Progress | None = None
+    panel: Panel, labelled: Sequence[Labelled], settings: Settings, advance: Advance | None = None
 ) -> Evidence:
     """Encode labelled pairs and work out their features. ``advance`` counts the pairs done."""
     distinct, hashes = _distinct(labelled)
@@ -151,7 +150,7 @@ def _refuse_reversed(scores: NDArray[np.float32], labels: NDArray[np.bool_]) -> 
 
 
 def _encode(
-    panel: Panel, pairs: list[Pair], advance: Progress | None
+    panel: Panel, pairs: list[Pair], advance: Advance | None
 ) -> tuple[list[NDArray[np.float32]], list[Vectors]]:
     """Return each encoder's scores and pair vectors."""
     readings = []

@@ -6,13 +6,14 @@ from threadpoolctl import threadpool_limits
 
 from qmkit.errors import InputError
 from qmkit.gml.evidence import read_evidence
-from qmkit.gml.gathering import Progress, gather
+from qmkit.gml.gathering import gather
 from qmkit.gml.labelled import Labelled
 from qmkit.gml.learning import learn_weights
 from qmkit.gml.options import GmlOptions, Settings
 from qmkit.gml.panel import Panel
 from qmkit.gml.refiner import Refiner
 from qmkit.model.manifest import EVIDENCE, encoder_folders
+from qmkit.progress import Advance
 from qmkit.scoring.scorer import Model
 
 
@@ -20,7 +21,7 @@ def open_refiner(
     model: Model,
     labelled: Sequence[Labelled] | None,
     options: GmlOptions,
-    advance: Progress | None = None,
+    advance: Advance | None = None,
 ) -> Refiner:
     """Return a refiner on the given pairs or, with none, on the folder's evidence."""
     if labelled is None and EVIDENCE not in model.manifest.checksums:

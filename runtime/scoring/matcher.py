@@ -1,7 +1,7 @@
 """``Matcher``: the one way from pairs to scores, which every interface uses."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from qmkit.errors import InputError
 from qmkit.gml.options import GmlOptions
 from qmkit.model.default import load_default
+from qmkit.progress import Advance
 from qmkit.scoring.cores import allowed_cores
 from qmkit.scoring.scorer import Model, Pair, Scored, checked_windows
 
@@ -91,7 +92,7 @@ class Matcher(Model):
         self,
         labelled: "Sequence[Labelled] | None",
         options: GmlOptions,
-        advance: Callable[[int], None] | None = None,
+        advance: Advance | None = None,
     ) -> "Refiner":
         """Finish loading, for GML on these pairs or else on the folder's evidence."""
         from qmkit.gml.opening import open_refiner  # Plain scoring need not wait for its imports.

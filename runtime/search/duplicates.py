@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qmkit.model.calibration import sigmoid
+from qmkit.progress import Progress, no_progress
 from qmkit.scoring.matcher import Matcher
 from qmkit.scoring.scorer import checked_text
 from qmkit.search.catalogue import Catalogue
 from qmkit.search.grouping import Link, group
-from qmkit.search.models import Models, Progress, no_progress
+from qmkit.search.models import Models
 from qmkit.search.threshold import given
 from qmkit.text.rules import FOLDING, bare
 

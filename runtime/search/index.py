@@ -11,6 +11,7 @@ import numpy as np
 from qmkit.errors import InputError
 from qmkit.files.faq import Entries, Faq, faq_of, read_faq
 from qmkit.files.output import result_header
+from qmkit.progress import Progress, no_progress
 from qmkit.scoring.batches import in_windows
 from qmkit.scoring.matcher import Matcher
 from qmkit.scoring.scorer import checked_text
@@ -19,7 +20,7 @@ from qmkit.search import trials
 from qmkit.search.answers import Answers
 from qmkit.search.catalogue import Catalogue, Questions
 from qmkit.search.limits import TOP_K, check_top_k
-from qmkit.search.models import Models, Progress, no_progress
+from qmkit.search.models import Models
 from qmkit.search.stored import Saved, Stored, is_index, read_index, write_index
 from qmkit.search.threshold import FALSE_ANSWERS, Threshold, check_share, given
 

@@ -1,8 +1,7 @@
 """The one or two models behind a search."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -12,17 +11,10 @@ from numpy.typing import NDArray
 from qmkit.errors import ModelError
 from qmkit.model import default
 from qmkit.model.manifest import GRAPHS, WEIGHTS
+from qmkit.progress import Progress, no_progress
 from qmkit.scoring.batches import in_windows
 from qmkit.scoring.matcher import Matcher
 from qmkit.scoring.nearest import Vectors
-
-Progress = Callable[[int, str], AbstractContextManager[Callable[[int], None]]]
-"""Takes the size and the title of a step, and yields a function to count what is done."""
-
-
-def no_progress(total: int, title: str) -> AbstractContextManager[Callable[[int], None]]:
-    """Show nothing."""
-    return nullcontext(lambda _: None)
 
 
 class Identity(msgspec.Struct, frozen=True):

@@ -6,8 +6,9 @@ import numpy as np
 
 from qmkit.errors import InputError, ModelError
 from qmkit.files.faq import Faq
+from qmkit.progress import Progress
 from qmkit.scoring.nearest import Vectors
-from qmkit.search.models import Models, Progress
+from qmkit.search.models import Models
 from qmkit.search.stored import Saved, Stored
 from qmkit.search.threshold import Threshold
 

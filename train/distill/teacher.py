@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
 from qmkit.atomic import whole_file
-from qmkit.commands.shell import progress_bar
 from qmkit.export.pipeline import export
 from qmkit.export.weights import Floats
+from qmkit.progress import progress_bar
 from qmkit.scoring.batches import pair_windows
 from qmkit.scoring.matcher import Matcher
 from qmkit.scoring.scorer import Pair
@@ -58,7 +58,7 @@ class Asker(NamedTuple):
         table = np.empty((len(row_of), 0), np.float16)
         windows = list(pair_windows(self.lessons))
         found = matcher.with_outputs(windows, pair_vectors=False)
-        with progress_bar(len(self.lessons), results_on_screen=False, title="Teacher") as advance:
+        with progress_bar(len(self.lessons), "Teacher") as advance:
             for window, (scored, vectors) in zip(windows, found, strict=True):
                 parts.append(scored.raw)
                 if vectors.size:

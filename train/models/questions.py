@@ -1,7 +1,7 @@
 """The base's token states for single questions, computed only once if the base is frozen."""
 
 import tempfile
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from qmkit.progress import Advance
 from qmkit.text.tokenizer import Tokenizer
 from qmkit.train.models.common import Layers, PairModel
 from qmkit.train.models.encoder import Encoder
@@ -27,7 +28,7 @@ class QuestionModel(PairModel):
         self._cache: NDArray[np.float16] = np.empty(0, np.float16)
 
     @torch.no_grad()
-    def cache(self, texts: Collection[str], folder: Path, advance: Callable[[int], None]) -> None:
+    def cache(self, texts: Collection[str], folder: Path, advance: Advance) -> None:
         """Keep the states of these texts in a nameless file: they can outgrow memory."""
         self.eval()
         ordered, end = sorted(texts, key=lambda text: (len(text), text)), 0
