@@ -21,7 +21,8 @@ from qmkit.model.calibration import sigmoid
 from qmkit.model.fitting import refit
 from qmkit.scoring.batches import pair_windows
 from qmkit.scoring.metrics import Confusion, auc
-from qmkit.scoring.scorer import Model, Pair, Scored
+from qmkit.scoring.model import Model
+from qmkit.scoring.scorer import Pair, Scored
 
 
 class Remembering(Model):

@@ -18,7 +18,7 @@ from qmkit.files import output as tables
 from qmkit.files.asked import open_questions
 from qmkit.files.rows import as_text
 from qmkit.progress import Advance, progress_bar
-from qmkit.scoring.scorer import checked_text
+from qmkit.scoring.checks import checked_text
 from qmkit.search.index import Index
 from qmkit.search.limits import MAX_TOP_K, TOP_K
 from qmkit.search.opening import read_earlier

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from qmkit.errors import InputError
 from qmkit.files.labels import parse_label
 from qmkit.files.pairs import open_pairs
-from qmkit.scoring.scorer import Pair, checked_pair
+from qmkit.scoring.checks import checked_pair
+from qmkit.scoring.scorer import Pair
 from qmkit.text.rules import Normalizer
 
 MAX_EVIDENCE = 1_000_000

@@ -14,7 +14,7 @@ from qmkit.gml.panel import Panel
 from qmkit.gml.refiner import Refiner
 from qmkit.model.manifest import EVIDENCE, encoder_folders
 from qmkit.progress import Advance
-from qmkit.scoring.scorer import Model
+from qmkit.scoring.model import Model
 
 
 def open_refiner(

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from qmkit.gml.space import pair_vectors
 from qmkit.model.seen import Seen
+from qmkit.scoring.model import Model
 from qmkit.scoring.nearest import Vectors
-from qmkit.scoring.scorer import Model, Pair, Scored
+from qmkit.scoring.scorer import Pair, Scored
 
 
 class Reading(NamedTuple):

@@ -13,8 +13,10 @@ from qmkit.errors import InputError
 from qmkit.gml.options import GmlOptions
 from qmkit.model.default import load_default
 from qmkit.progress import Advance
+from qmkit.scoring.checks import checked_windows
 from qmkit.scoring.cores import allowed_cores
-from qmkit.scoring.scorer import Model, Pair, Scored, checked_windows
+from qmkit.scoring.model import Model
+from qmkit.scoring.scorer import Pair, Scored
 
 if TYPE_CHECKING:
     from qmkit.gml.labelled import Labelled, Source

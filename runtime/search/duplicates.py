@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from qmkit.model.calibration import sigmoid
 from qmkit.progress import Progress, no_progress
+from qmkit.scoring.checks import checked_text
 from qmkit.scoring.matcher import Matcher
-from qmkit.scoring.scorer import checked_text
 from qmkit.search.catalogue import Catalogue
 from qmkit.search.grouping import Link, group
 from qmkit.search.models import Models

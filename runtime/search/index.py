@@ -13,8 +13,8 @@ from qmkit.files.faq import Entries, Faq, faq_of, read_faq
 from qmkit.files.output import result_header
 from qmkit.progress import Progress, no_progress
 from qmkit.scoring.batches import in_windows
+from qmkit.scoring.checks import checked_text
 from qmkit.scoring.matcher import Matcher
-from qmkit.scoring.scorer import checked_text
 from qmkit.search import reuse as reusing
 from qmkit.search import trials
 from qmkit.search.answers import Answers

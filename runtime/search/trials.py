@@ -12,8 +12,8 @@ from qmkit.files.faq import Faq
 from qmkit.files.rows import as_text
 from qmkit.linking import components
 from qmkit.progress import Progress, no_progress
+from qmkit.scoring.checks import checked_text
 from qmkit.scoring.estimates import as_plain, share
-from qmkit.scoring.scorer import checked_text
 from qmkit.search.answers import Answers, Withheld
 from qmkit.search.catalogue import Questions
 from qmkit.search.keywords import Positions

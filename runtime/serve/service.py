@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from qmkit.errors import InputError
 from qmkit.files.wordings import is_empty
 from qmkit.model.calibration import sigmoid
+from qmkit.scoring.checks import checked_text
 from qmkit.scoring.matcher import Matcher
-from qmkit.scoring.scorer import Pair, checked_text
+from qmkit.scoring.scorer import Pair
 from qmkit.search.limits import RERANKED
 from qmkit.serve.batcher import Batcher
 from qmkit.serve.limits import Limits, RefusalError

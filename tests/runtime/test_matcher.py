@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from qmkit import InputError, Matcher
 from qmkit.model.manifest import FORMAT
-from qmkit.scoring import batches, memo, scorer
+from qmkit.scoring import batches, memo
 from qmkit.scoring.session import Session, open_session
 from qmkit.text.language import language_of
 from support import BUILT_IN, LONG, PAIRS, edit_json, python
@@ -178,7 +178,7 @@ def test_a_folder_that_is_replaced_as_it_loads_is_refused(small, monkeypatch):
         return open_session(*arguments)
 
     shutil.copytree(small, "model")
-    monkeypatch.setattr(scorer, "open_session", replaced_meanwhile)
+    monkeypatch.setattr("qmkit.scoring.model.open_session", replaced_meanwhile)
     with pytest.raises(InputError, match="load it again"):
         Matcher.load("model")
 
