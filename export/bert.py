@@ -40,6 +40,11 @@ def first_position(config: dict[str, Any]) -> int:
     return int(config.get("pad_token_id", 1)) + 1 if offset else 0
 
 
+def width_of(config: dict[str, Any]) -> int | None:
+    """Return the size of the token states, if the configuration names it as the family does."""
+    return config.get("hidden_size") or config.get("dim")
+
+
 class _States(NamedTuple):
     """A balanced tensor. The model's own states are ``tensor * scale + shift``."""
 

@@ -5,13 +5,17 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
+
+from msgspec import Struct, ValidationError, convert
 
 from qmkit.errors import InputError, QmError
 from qmkit.export.record import Record, read_record
 from qmkit.model import default
 from qmkit.model.manifest import MANIFEST, Kind, Origin
 from qmkit.model.seen import Seen
+
+T = TypeVar("T")
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "README.md"]
@@ -68,12 +72,22 @@ class Checkpoint:
         return Origin(self.name, self.revision, licence, self.config["model_type"], match_label)
 
 
-def read_json(path: Path) -> Any:
-    """Return a JSON file's content, or an empty object if there is no such file."""
+class _Module(Struct):
+    path: str
+    type: str
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Return a JSON file's object, which is empty if there is no such file."""
+    return _read(path, dict[str, Any]) if path.is_file() else {}
+
+
+def _read(path: Path, shape: type[T]) -> T:
     try:
-        return json.loads(path.read_bytes()) if path.is_file() else {}
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON ({error}); save the model again") from error
+        # transformers writes NaN and Infinity, which only Python's own parser takes.
+        return convert(json.loads(path.read_bytes()), shape)
+    except (ValueError, ValidationError, RecursionError) as error:
+        raise InputError(f"{path} is damaged ({error}); save the model again") from error
 
 
 def open_checkpoint(source: str) -> Checkpoint:
@@ -88,11 +102,11 @@ def open_checkpoint(source: str) -> Checkpoint:
     else:
         raise InputError(f"{source} is not a folder; name a checkpoint folder or a hub model")
     record = read_record(root)
-    modules = []
-    for module in read_json(root / "modules.json"):
-        if Path(module["path"]).is_absolute() or ".." in Path(module["path"]).parts:
+    modules, listed = [], root / "modules.json"
+    for module in _read(listed, list[_Module]) if listed.is_file() else []:
+        if Path(module.path).is_absolute() or ".." in Path(module.path).parts:
             raise InputError(f"{source}: modules.json points outside the checkpoint")
-        modules.append((module["type"].rpartition(".")[2], root / module["path"]))
+        modules.append((module.type.rpartition(".")[2], root / module.path))
     first, folder = modules.pop(0) if modules else ("Transformer", root)
     config = read_json(folder / "config.json")
     if first != "Transformer" or "model_type" not in config:

@@ -21,6 +21,7 @@ from qmkit.export.mixing import for_mixed_lengths
 from qmkit.export.network import Network
 from qmkit.export.pairing import for_one_pair
 from qmkit.export.parity import Reference, int8_recipes
+from qmkit.export.target import check_target
 from qmkit.model import default, fitting
 from qmkit.model import manifest as folders
 from qmkit.model.calibration import UNCALIBRATED, Calibration
@@ -50,7 +51,7 @@ def export(
 ) -> Manifest:
     """Write a model folder for a checkpoint folder, a hub name or ``default``."""
     import_onnxruntime()
-    _check_target(target, force=force)
+    check_target(target, force=force)
     if languages and evidence and evidence.encoders:
         raise InputError("--languages makes a model small and --encoder large; leave one out")
     checkpoint = open_checkpoint(source)
@@ -70,7 +71,7 @@ def export(
             _seal(folder, manifest)
             store(folder, gml_pairs, evidence.options)
             manifest = _seal(folder, manifest)
-        _check_target(target, force=force)  # It may have changed while we worked.
+        check_target(target, force=force)  # It may have changed while we worked.
     return manifest
 
 
@@ -151,24 +152,6 @@ def _write(
         checksums={},
     )
     return _seal(folder, manifest)
-
-
-def _check_target(target: Path, *, force: bool) -> None:
-    """Refuse to replace anything but a model folder, and that only with ``force``."""
-    if target.is_file():
-        raise InputError(f"{target} is a file; name another folder with -o")
-    present = {path.name for path in target.iterdir()} if target.exists() else set()
-    if present and folders.MANIFEST not in present:
-        raise InputError(f"{target} holds files and is not a model; name another folder with -o")
-    further = [path.relative_to(target) for path in target.glob(f"{folders.ENCODERS}/*")]
-    exported = [path for path in further if (target / path / folders.MANIFEST).is_file()]
-    for path in exported:
-        _check_target(target / path, force=True)
-    ours = folders.FILES | {".DS_Store"} | ({folders.ENCODERS} if exported else set())
-    if strangers := sorted(present - ours) + sorted(map(str, set(further) - set(exported))):
-        raise InputError(f"{target} also holds {strangers[0]}; move that, or name another folder")
-    if present and not force:
-        raise InputError(f"{target} already holds a model; replace it with --force, or use -o")
 
 
 def _prior(checkpoint: Checkpoint, reference: Reference, built_in: Examples) -> Calibration:

@@ -139,7 +139,7 @@ def load_tokenizer(checkpoint: Checkpoint) -> Backend | None:
         ) from error
     if not (folder / _JSON).is_file():
         added = read_json(folder / "added_tokens.json")
-        tokenizer.add_tokens(sorted(added, key=added.get))
+        tokenizer.add_tokens(sorted(added, key=added.__getitem__))
     generic = settings.get("tokenizer_class") in ("PreTrainedTokenizerFast", "TokenizersBackend")
     if type(tokenizer.normalizer).__name__ == "BertNormalizer" and not generic:
         tokenizer.normalizer.lowercase = settings.get("do_lower_case", True)

@@ -37,9 +37,8 @@ def text_rules(base: Checkpoint, settings: Settings, folder: Path) -> TextRules:
 
 def width_of(base: Checkpoint) -> int:
     """Return the size of the base's token states."""
-    for name in "hidden_size", "dim":
-        if name in base.config:
-            return int(base.config[name])
+    if width := bert.width_of(base.config):
+        return width
     raise InputError(f"{base.name} is not an encoder of the BERT family; name another --base")
 
 

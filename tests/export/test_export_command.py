@@ -93,7 +93,9 @@ def cut(path):
 
 FAULTS = {
     "damaged": lambda source: cut(source / "model.safetensors"),
-    "not valid JSON": lambda source: cut(source / "config.json"),
+    "config.json is damaged": lambda source: cut(source / "config.json"),
+    "Expected `object`": lambda source: (source / "tokenizer_config.json").write_text("[]"),
+    "modules.json is damaged": lambda source: (source / "modules.json").write_text('[{"idx": 0}]'),
     "no whole model": lambda source: (source / "model.safetensors").unlink(),
     "no tokenizer": lambda source: (source / "vocab.txt").unlink(),
     "lacks encoder.layer.2": lambda source: edit_json(source / "config.json", num_hidden_layers=3),

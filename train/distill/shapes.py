@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from qmkit.export.bert import width_of
+
 _DEPTHS = 2 / 3, 5 / 12, 1 / 4, 1 / 6
 """Shares of the layers, for students with half of the feed-forward units."""
 
@@ -31,7 +33,7 @@ DEFAULT_SHAPE = Shape(12, 384, 1536)
 
 def shape_of(config: dict[str, Any]) -> Shape:
     """Read a transformers configuration. What it leaves out is taken to be as in BERT-base."""
-    width = config.get("hidden_size") or config.get("dim") or 768
+    width = width_of(config) or 768
     layers = config.get("num_hidden_layers") or config.get("n_layers") or 12
     return Shape(layers, width, config.get("intermediate_size") or 4 * width)
 
