@@ -1,6 +1,5 @@
 """A trained model as a folder, which transformers or sentence-transformers can also load."""
 
-import json
 import shutil
 import tempfile
 from pathlib import Path
@@ -13,6 +12,7 @@ from qmkit.export import text
 from qmkit.export.checkpoint import Checkpoint, read_json
 from qmkit.export.examples import Examples
 from qmkit.export.record import HELD_OUT, LAYERS
+from qmkit.files.output import Format, write_table
 from qmkit.model.manifest import write_json
 from qmkit.text.rules import PLAIN
 from qmkit.text.tokenizer import Tokenizer
@@ -61,10 +61,9 @@ def load_model(checkpoint: Checkpoint) -> PairModel:
 
 def save_held_out(examples: Examples, folder: Path) -> None:
     """Write the held-out pairs as a pair file."""
-    with (folder / HELD_OUT).open("w", encoding="utf-8") as stream:
-        for (first, second), label in zip(examples.pairs, examples.labels, strict=True):
-            row = {"text_a": first, "text_b": second, "label": int(label)}
-            print(json.dumps(row, ensure_ascii=False), file=stream)
+    rows = ((*p, int(label)) for p, label in zip(examples.pairs, examples.labels, strict=True))
+    with (folder / HELD_OUT).open("wb") as stream:
+        write_table(stream, Format.JSONL, ["text_a", "text_b", "label"], rows)
 
 
 def _save_tokenizer(model: PairModel, base: Checkpoint, folder: Path) -> None:

@@ -1,6 +1,7 @@
 """Where a run writes: its checkpoint, and a folder beside that until it has finished."""
 
 import json
+import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +22,8 @@ _LOCK = "lock"
 _JOB = "job.json"
 _FREE = "allowance", "layers"
 """These decide which student is kept, not how any is trained."""
+
+_log = logging.getLogger("qmkit")
 
 
 def read_notes(path: Path) -> dict[str, Any]:
@@ -135,6 +138,10 @@ class Workspace:
             yield
             self.state.unlink(missing_ok=True)
             shutil.rmtree(self.steps, ignore_errors=True)
+        except (SystemExit, KeyboardInterrupt):
+            if self.state.exists() or any(path.name != _JOB for path in self.steps.glob("*")):
+                _log.info("to go on from the last save, repeat the command with --resume")
+            raise
         finally:
             # A kill while saving leaves our draft, or that of safetensors.
             for draft in *self.folder.glob("*.draft"), *self.folder.glob(".tmp*"):

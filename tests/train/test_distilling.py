@@ -22,6 +22,7 @@ from qmkit.train.distill.lessons import more_pairs
 from qmkit.train.distill.plan import Teaching, make_plan
 from qmkit.train.distill.shapes import DEFAULT_SHAPE, Shape, ladder, shape_of
 from qmkit.train.distill.shrink import shrink
+from qmkit.train.distill.teacher import Asker
 from qmkit.train.models.build import build_model
 from qmkit.train.pipeline import Files, train
 from qmkit.train.saving import load_model
@@ -142,7 +143,7 @@ def test_if_no_student_will_do_none_is_written_and_no_work_is_lost(teachers, few
         distill(few, teachers("siamese"), resume=True, allowance=2)
 
 
-def test_a_stopped_run_ends_as_an_unbroken_one_would(teachers, few, monkeypatch):
+def test_a_stopped_run_ends_as_an_unbroken_one_would(teachers, few, monkeypatch, caplog):
     from qmkit.train import loop
 
     whole = distill(few, teachers("siamese"), "whole", allowance=100)
@@ -153,13 +154,24 @@ def test_a_stopped_run_ends_as_an_unbroken_one_would(teachers, few, monkeypatch)
         patch.setattr(
             loop.Loop, "_step", lambda *a: exit() if next(left, None) is None else step(*a)
         )
-        with pytest.raises(SystemExit):
+        with pytest.raises(SystemExit), caplog.at_level(logging.INFO, "qmkit"):
             distill(few, teachers("siamese"), allowance=100)
+    assert "--resume" in caplog.messages[-1]
     assert Path("student.unfinished/steps/1x32.state").exists()
     resumed = distill(few, teachers("siamese"), resume=True, allowance=100)
     assert checksum(resumed.root / "model.safetensors") == checksum(
         whole.root / "model.safetensors"
     )
+
+
+def test_stored_outputs_serve_only_the_pairs_that_they_are_of(teachers):
+    def ask(pairs, source):
+        return Asker(pairs, UNSEEN[:5], "cpu", 1).outputs(source, Path("teacher")).lessons
+
+    pairs, source = UNSEEN[:20], str(teachers("siamese"))
+    first = ask(pairs, source)
+    np.testing.assert_array_equal(ask(pairs, "./not-needed"), first)
+    np.testing.assert_allclose(ask(pairs[::-1], source), first[::-1], atol=1e-5)
 
 
 def test_the_teacher_is_not_judged_on_pairs_it_was_trained_on(teachers, few, caplog):

@@ -123,8 +123,7 @@ class School:
 
     def _ask(self, source: str, name: str, match_label: str | None = None) -> Outputs:
         with self._run.accelerator.main_process_first():
-            path = self._run.workspace.steps / f"{name}.safetensors"
-            return self._asker.outputs(source, path, match_label)
+            return self._asker.outputs(source, self._run.workspace.steps / name, match_label)
 
     def _student(self, parent: Checkpoint, shape: Shape) -> _Student:
         """Return the student of a shape, training it unless an earlier run did."""

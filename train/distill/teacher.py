@@ -16,6 +16,7 @@ from qmkit.progress import progress_bar
 from qmkit.scoring.batches import pair_windows
 from qmkit.scoring.matcher import Matcher
 from qmkit.scoring.scorer import Pair
+from qmkit.train.data import digest
 
 
 class Outputs(NamedTuple):
@@ -40,8 +41,10 @@ class Asker(NamedTuple):
     device: str
     threads: int | None
 
-    def outputs(self, source: str, path: Path, match_label: str | None = None) -> Outputs:
-        """Return a checkpoint's outputs from ``path``, working them out if it does not exist."""
+    def outputs(self, source: str, stem: Path, match_label: str | None = None) -> Outputs:
+        """Return a checkpoint's outputs from a file named for ``stem``, or else work them out."""
+        # Resumed on other hardware, a run may mine slightly different pairs.
+        path = stem.with_suffix(f".{digest(self.lessons, self.held_out)[:16]}.safetensors")
         if not path.exists():
             with tempfile.TemporaryDirectory(prefix=".tmp", dir=path.parent) as scratch:
                 folder = Path(scratch, "model")

@@ -1,6 +1,7 @@
 """What the training loop asks of every architecture."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from qmkit.train.batches import Grouping
 from qmkit.train.models.encoder import Encoder
 
 _COSINE_SCALE = 20
+_REMEMBERED = 4096
 
 
 class Output(NamedTuple):
@@ -28,6 +30,7 @@ class PairModel(nn.Module):
     """A base, and perhaps layers of its own, that judge normalized pairs.
 
     Attributes:
+        tokens: Encodes an input. A step asks twice: for its size, and to run it.
         layers: What the checkpoint stores as a graph, since transformers has no class for it.
         grouping: How to make its batches cheap.
     """
@@ -36,6 +39,7 @@ class PairModel(nn.Module):
         super().__init__()
         self.encoder = encoder
         self.tokenizer = tokenizer
+        self.tokens = lru_cache(_REMEMBERED)(tokenizer.encode)
         self.layers = layers
         self.grouping: Grouping = "none" if encoder.packs and not layers else "length"
 
@@ -47,7 +51,7 @@ class PairModel(nn.Module):
         """Return the length that each pair would make its batch be padded to."""
         kind: Kind = "cross" if self.tokenizer.rules.ordered else "sentence"
         inputs = (network_inputs(kind, pair) for pair in pairs)
-        return np.array([max(len(self.tokenizer.encode(i).ids) for i in own) for own in inputs])
+        return np.array([max(len(self.tokens(i).ids) for i in own) for own in inputs])
 
 
 class Layers(nn.Module):

@@ -13,7 +13,7 @@ class Cross(PairModel):
 
     def forward(self, pairs: Sequence[Pair], labels: Tensor | None = None) -> Output:
         """Return each pair's log-odds."""
-        batch, model = [self.tokenizer.encode(pair) for pair in pairs], self.encoder.model
+        batch, model = [self.tokens(pair) for pair in pairs], self.encoder.model
         if not self.encoder.packs:
             return by_logits(model(**self.encoder.padded_inputs(batch)).logits, labels)
         states, _ = self.encoder(batch, first_only=True)

@@ -65,7 +65,7 @@ class Glyce(PairModel):
 
     def forward(self, pairs: Sequence[Pair], labels: Tensor | None = None) -> Output:
         """Return each pair's log-odds."""
-        batch, reader = [self.tokenizer.encode(pair) for pair in pairs], self.layers.glyphs
+        batch, reader = [self.tokens(pair) for pair in pairs], self.layers.glyphs
         assert isinstance(reader, glyphs.Glyphs)
         states, present = self.encoder(batch)
         shapes, naming = reader.read(reader.rows[self.encoder.padded_inputs(batch)["input_ids"]])

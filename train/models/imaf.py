@@ -110,7 +110,7 @@ class Imaf(QuestionModel):
     def forward(self, pairs: Sequence[Pair], labels: Tensor | None = None) -> Output:
         """Return each pair's log-odds."""
         states, present = self.states([text for pair in pairs for text in pair])
-        batch = [self.tokenizer.encode(pair) for pair in pairs]
+        batch = [self.tokens(pair) for pair in pairs]
         arrays = input_arrays(batch, 1, ["attention_mask", *self.layers.inputs])
         inputs = {name: torch.from_numpy(a).to(states.device) for name, a in arrays.items()}
         filled = inputs["attention_mask"] > 0

@@ -35,7 +35,7 @@ class QuestionModel(PairModel):
         with tempfile.TemporaryFile(dir=folder if folder.exists() else None) as file:
             for start in range(0, len(ordered), _BATCH):
                 batch = ordered[start : start + _BATCH]
-                states, present = self.encoder([self.tokenizer.encode(text) for text in batch])
+                states, present = self.encoder([self.tokens(text) for text in batch])
                 file.write(states[present].half().cpu().numpy().data)
                 for text, length in zip(batch, present.sum(1).tolist(), strict=True):
                     self._spans[text], end = slice(end, end + length), end + length
@@ -48,7 +48,7 @@ class QuestionModel(PairModel):
     def states(self, texts: list[str]) -> tuple[Tensor, Tensor]:
         """Return the texts' token states, padded, and which of them are present."""
         if not all(text in self._spans for text in texts):
-            found: tuple[Tensor, Tensor] = self.encoder([self.tokenizer.encode(t) for t in texts])
+            found: tuple[Tensor, Tensor] = self.encoder([self.tokens(t) for t in texts])
             return found
         rows = [torch.tensor(self._cache[self._spans[text]]) for text in texts]
         states = nn.utils.rnn.pad_sequence(rows, batch_first=True).to(self.encoder.model.device)

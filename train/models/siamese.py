@@ -22,7 +22,7 @@ class Siamese(PairModel):
 
     def embed(self, texts: list[str]) -> Tensor:
         """Return a vector for each normalized question."""
-        batch = [self.tokenizer.encode(text) for text in texts]
+        batch = [self.tokens(text) for text in texts]
         states, present = self.encoder(batch, first_only=self.first_token)
         return states[:, 0].float() if self.first_token else mean_pool(states, present)
 
