@@ -157,7 +157,7 @@ def main() -> None:
         size, model = int(count), options.work / name / "model"
         with _timers(job, model, _pairs(options.data, kind, size), options.data) as timers:
             ratios = {name: [] for name in options.only if name in timers}
-            for interface in [each for each in ratios if each != "Command"] * 3 * (size == 1):
+            for interface in [each for each in ratios if each != "Command"] * 3 * (size < 100):
                 timers[interface]()  # The first such calls open a session of their own.
             bare, spent = [timers["Bare"]()], 0.0
             # Each interface runs between two bare runs, for a few seconds or at least once.

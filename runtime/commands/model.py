@@ -1,5 +1,7 @@
 """Opening the model of a file command."""
 
+import gc
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -42,6 +44,10 @@ def load_model(
     named: str | None, device: str, threads: int | None, outputs: Iterable[Path | None]
 ) -> Matcher:
     """Return the model in use, refusing ``outputs`` that are its files."""
+    # Rows live for a window or two, and are freed without the collector's many looks at them.
+    gc.set_threshold(50_000)
+    # A batch that ends waits for the GIL, and leaves its core idle for that long.
+    sys.setswitchinterval(0.0005)
     matcher = Matcher.load(shell.choose_model(named), device=device, threads=threads, mapped=True)
     for output in outputs:
         shell.refuse_overwrite(output, *matcher.folder.rglob("*"))

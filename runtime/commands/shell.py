@@ -1,6 +1,5 @@
 """What all commands share: messages on standard error, exit statuses and common options."""
 
-import gc
 import inspect
 import logging
 import os
@@ -128,10 +127,6 @@ def run(command: Command) -> None:
                 raise
             _fail(f"{type(error).__name__}: {error}; QM_DEBUG=1 shows where", 1)
 
-    # Rows live for a window or two, and are freed without the collector's many looks at them.
-    gc.set_threshold(50_000)
-    # A batch that ends waits for the GIL, and leaves its core idle for that long.
-    sys.setswitchinterval(0.0005)
     log.addHandler(_Lines())
     log.setLevel(logging.INFO)
     log.propagate = False
