@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -83,18 +84,28 @@ def _lead(ours: list[list[float]], theirs: list[list[float]]) -> str:
     return f"{median(leads):.2f}x ({min(leads):.2f} to {max(leads):.2f})"
 
 
+def _in_calls(contestant: Contestant, size: int, pairs: list[Pair]) -> list[float]:
+    return contestant.ask([pairs[at : at + size] for at in range(0, len(pairs), size)])["seconds"]
+
+
 def speed(model: Path, contestants: list[Contestant], pairs: list[Pair]) -> Iterator[str]:
-    """Yield the lines of two tables. The first contestant is the Python API."""
-    python, single = contestants[0], Host(model)
-    timers = {"libqm": lambda some: single.ask(some).calls} | {
-        each.name: lambda some, each=each: each.ask([[pair] for pair in some])["seconds"]
-        for each in contestants
-    }
-    found = _take_turns(timers, pairs, _SINGLES)
-    yield "| One pair per call | Median, ms | p99, ms | libqm's lead (range) |\n|---|---|---|---|"
-    for name, rounds in found.items():
-        middle, tail = 1000 * np.percentile(rounds, [50, 99])
-        yield f"| {name} | {middle:.2f} | {tail:.2f} | {_lead(found['libqm'], rounds)} |"
+    """Yield the lines of three tables. The first contestant is the Python API."""
+    python = contestants[0]
+    for size in 1, 10:
+        host = Host(model, per_call=size)
+        for peer in (each for each in contestants if each.is_peer and size > 1):
+            tried = {}
+            for peer.batch in (5, 10, 20) * 2:  # The second try is warm.
+                tried[peer.batch] = sum(_in_calls(peer, size, pairs[-_SINGLES:]))
+            peer.batch = min(tried, key=tried.get)
+        timers = {"libqm": lambda some, host=host: host.ask(some).calls} | {
+            each.name: partial(_in_calls, each, size) for each in contestants
+        }
+        found = _take_turns(timers, pairs, _SINGLES * min(size, 3))
+        yield f"\n| Calls of {size} | Median, ms | p99, ms | libqm's lead (range) |\n{'|---' * 4}|"
+        for name, rounds in found.items():
+            middle, tail = 1000 * np.percentile(rounds, [50, 99])
+            yield f"| {name} | {middle:.2f} | {tail:.2f} | {_lead(found['libqm'], rounds)} |"
 
     yield "\n| | Pairs/s | Against | Pairs/s | Ratio (range) |\n|---|---|---|---|---|"
     batch = Host(model, per_call=_BATCH)

@@ -11,8 +11,8 @@ _WINDOW_ITEMS = 2048
 _WINDOW_CHARACTERS = 2_000_000
 _SMALL_TOKENS = 256
 """Larger batches lose more by being copied into a shared pass than they save."""
-_WORTH_SAVING = 0.25
-"""Of the passes. A large job has only a few rare lengths to gain by, and spares the memory."""
+_TOKENS_PER_SAVING = 200
+"""A job must save a pass for so many. One that gains less spares the memory of a session."""
 
 
 def in_windows(
@@ -64,7 +64,7 @@ def mixed_batches(
     large = batches[: len(batches) - len(small)]
     count = max(math.ceil(sum(map(tokens, small)) / budget), 1)
     count += -(count + len(large)) % threads
-    if len(small) - count < max(_WORTH_SAVING * len(batches), 1):
+    if (len(small) - count) * _TOKENS_PER_SAVING <= sum(lengths):
         return None
     passes: list[list[int]] = [[] for _ in range(count)]
     sizes = [0] * count
