@@ -62,7 +62,7 @@ class _Lines(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         words = " ".join(record.getMessage().split())
-        print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in words), file=sys.stderr)
+        sys.stderr.write("".join(c if c.isprintable() else ascii(c)[1:-1] for c in words) + "\n")
 
 
 Command = Callable[..., None]

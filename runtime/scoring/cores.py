@@ -13,7 +13,11 @@ T = TypeVar("T")
 
 @contextmanager
 def beside(cores: int, job: Callable[..., T], *arguments: object) -> Iterator[Future[T]]:
-    """Run a job that releases the GIL during the block or, with one core, before it."""
+    """Run a job that releases the GIL during the block or, with one core, before it.
+
+    The job must import nothing. A signal that ends this thread's wait for the import lock leaves
+    that lock held, and the job would never end.
+    """
     with ThreadPoolExecutor(1, "qmkit") as pool:
         future = pool.submit(job, *arguments)
         if cores == 1:

@@ -49,12 +49,13 @@ class Model(Scorer):
         self._mapped: bool = beside._mapped if beside else mapped
         self.manifest: Manifest = read_manifest(folder)
         verify_files(folder, self.manifest, small_files(folder, self.manifest))
-        with cores.beside(threads, Tokenizer, folder, self.manifest.text) as tokenizer:
-            verify_files(folder, self.manifest, [WEIGHTS])
-            file, mapped = folder / WEIGHTS, self._mapped
-            weights = np.memmap(file, np.uint8, "r") if mapped else np.fromfile(file, np.uint8)
-            # Left to map the file itself, onnxruntime lets go of the parts that it has packed.
-            session, self.device_note = open_session(folder, device, None if mapped else weights)
+        with cores.beside(threads, verify_files, folder, self.manifest, [WEIGHTS]) as verifying:
+            tokenizer = Tokenizer(folder, self.manifest.text)
+        verifying.result()
+        file = folder / WEIGHTS
+        weights = np.memmap(file, np.uint8, "r") if self._mapped else np.fromfile(file, np.uint8)
+        # Left to map the file itself, onnxruntime lets go of the parts that it has packed.
+        session, self.device_note = open_session(folder, device, None if self._mapped else weights)
         lone, mixed, on_cpu = None, None, session.device == "cpu"
         if on_cpu and self.manifest.kind == "cross":
             lone = Lone(Spare(folder / GRAPHS["cpu"], weights), inputs=1)
@@ -63,7 +64,7 @@ class Model(Scorer):
         if on_cpu and MIXED_GRAPH in self.manifest.checksums:
             mixed = Spare(folder / MIXED_GRAPH, weights)
         shared = beside._encoder if beside else None
-        encoder = Encoder(tokenizer.result(), session, threads, shared, lone, mixed)
+        encoder = Encoder(tokenizer, session, threads, shared, lone, mixed)
         super().__init__(self.manifest.kind, encoder, self.manifest.calibration)
         self.threshold = self.manifest.calibration.threshold
         self.device = encoder.device

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import faiss
 import numpy as np
+from numpy.random import default_rng
 from numpy.typing import NDArray
 
 Vectors = NDArray[np.float32]
@@ -81,7 +82,7 @@ class VectorIndex:
             self._index = index = faiss.index_factory(width, f"IVF{self._cells},{codes}")
             for means in [index.cp] if width % 2 else [index.cp, index.pq.cp]:
                 means.niter = 8
-            sample = np.random.default_rng(0).permutation(size)[: 48 * self._cells]
+            sample = default_rng(0).permutation(size)[: 48 * self._cells]
             with _on_this_thread():
                 index.train(vectors[sample])
                 index.add(vectors)

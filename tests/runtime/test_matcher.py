@@ -94,6 +94,23 @@ def test_texts_that_python_hashes_alike_keep_their_own_outputs():
     store.close()
 
 
+def test_no_side_thread_imports(small):
+    # With a signal at the wrong moment, that would hang a command.
+    code = """
+import sys, threading
+from qmkit import Matcher, deduplicate
+names = []
+class Watch:
+    def find_spec(name, *_):
+        if threading.current_thread() is not threading.main_thread():
+            names.append(name)
+sys.meta_path.insert(0, Watch)
+deduplicate(Matcher.load(sys.argv[1], threads=2), [f"what {n}" for n in range(5100)], threshold=1)
+print(names)
+"""
+    assert python(code, small) == "[]"
+
+
 def test_sixteen_threads_get_their_own_scores(small):
     matcher = Matcher.load(small)
     jobs = [BUILT_IN.pairs[n : n + 1 + n % 9] for n in range(200)]
