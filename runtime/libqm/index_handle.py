@@ -43,13 +43,14 @@ class IndexHandle:
 
     def search(self, queries: list[str], top_k: int) -> list[list[_Fields]]:
         """Return the hits of each query."""
-        index = self._index
+        index, encoded = self._index, dict[int, tuple[bytes, bytes, bytes]]()
 
         def fields(hit: Hit) -> _Fields:
-            at = index.faq.id_column
-            cells = hit.question, hit.answer, None if at is None else index.faq.rows[hit.row][at]
-            question, answer, key = (as_text(cell).encode() for cell in cells)
-            entry = msgspec.json.encode(hit.entry, enc_hook=str)
-            return hit.row, hit.score, hit.match, question, answer, key, entry
+            if hit.row not in encoded:
+                at = index.faq.id_column
+                key = as_text(None if at is None else index.faq.rows[hit.row][at]).encode()
+                entry = msgspec.json.encode(hit.entry, enc_hook=str)
+                encoded[hit.row] = as_text(hit.answer).encode(), key, entry
+            return hit.row, hit.score, hit.match, hit.question.encode(), *encoded[hit.row]
 
         return [list(map(fields, hits)) for hits in index.search(queries, top_k)]

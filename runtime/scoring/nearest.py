@@ -1,22 +1,28 @@
-"""The one wrapper around faiss.
+"""Finding near vectors: exactly by onnxruntime, and nearly by faiss.
 
-It runs on the calling thread. Its own pool would follow the host's cores rather than the quota,
-and hang after a fork.
+onnxruntime's matrix product is up to three times as fast as that of faiss. Both run on the calling
+thread. faiss's own pool would follow the host's cores rather than the quota, and hang after a fork.
 """
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 import faiss
 import numpy as np
 from numpy.random import default_rng
 from numpy.typing import NDArray
 
+from qmkit.scoring.session import load_graph
+
 Vectors = NDArray[np.float32]
 
 _EXACT = 5_000
 _PROBED = 20
+_COSINES_AT_ONCE = 1 << 20
 
 
 @contextmanager
@@ -29,6 +35,12 @@ def _on_this_thread() -> Iterator[None]:
         faiss.omp_set_num_threads(before)
 
 
+@cache
+def _exact() -> Any:
+    """Return a product and its top k. ``tests/runtime/test_nearest.py`` has the graph's source."""
+    return load_graph(Path(__file__).with_name("nearest.onnx"))
+
+
 def unit(vectors: Vectors) -> Vectors:
     """Scale each row to length one. A row of zeros stays."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
@@ -38,13 +50,13 @@ def unit(vectors: Vectors) -> Vectors:
 
 def nearest(queries: Vectors, among: Vectors, count: int) -> tuple[Vectors, NDArray[np.int64]]:
     """Return the cosines and positions of each unit vector's nearest, or of all that there are."""
-    count = min(count, len(among))
-    if not count or not len(queries):
-        return np.empty((len(queries), count), np.float32), np.empty(
-            (len(queries), count), np.int64
-        )
-    with _on_this_thread():
-        cosines, positions = faiss.knn(queries, among, count, faiss.METRIC_INNER_PRODUCT)
+    shape = len(queries), min(count, len(among))
+    cosines, positions = np.empty(shape, np.float32), np.empty(shape, np.int64)
+    if cosines.size:
+        fixed = {"among": np.ascontiguousarray(among), "count": np.array(shape[1:], np.int64)}
+        step = max(_COSINES_AT_ONCE // len(among), 64)
+        for some in (slice(start, start + step) for start in range(0, len(queries), step)):
+            cosines[some], positions[some] = _exact().run(None, {"queries": queries[some], **fixed})
     return cosines, positions
 
 

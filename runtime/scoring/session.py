@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +42,45 @@ def import_onnxruntime() -> ModuleType:
     return importlib.import_module("onnxruntime")
 
 
+def load_graph(
+    graph: Path | bytes,
+    device: str = "cpu",
+    optimize: bool = True,
+    weights: Weights | None = None,
+    cores: int = 1,
+) -> Any:
+    """Return onnxruntime's own session. On one core, it runs on the calling thread."""
+    ort = import_onnxruntime()
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = cores
+    # Its threads wait for the next operator at the ready, but not for the next call.
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "100")
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.log_severity_level = 4
+    # Plans are kept per input shape, and ours vary without end.
+    options.enable_mem_pattern = False
+    levels = ort.GraphOptimizationLevel
+    options.graph_optimization_level = (
+        levels.ORT_ENABLE_EXTENDED if optimize else levels.ORT_DISABLE_ALL
+    )
+    if weights is not None:
+        options.add_session_config_entry(
+            "session.use_external_initializer_file_buffers_directly", "1"
+        )
+        options.add_external_initializers_from_files_in_memory([WEIGHTS], [weights], [len(weights)])
+    session = ort.InferenceSession(
+        graph,
+        options,
+        providers=[_CUDA, _CPU] if device == "cuda" else [_CPU],
+        # The CPU's fused kernel takes five times as long as Add and LayerNormalization do.
+        disabled_optimizers=[] if device == "cuda" else ["SkipLayerNormFusion"],
+        enable_fallback=False,
+    )
+    if device == "cuda" and _CUDA not in session.get_providers():
+        raise QmError("its libraries did not load")
+    return session
+
+
 class Session:
     """A graph on one device. Calls may overlap, and share its ``cores``.
 
@@ -56,37 +96,8 @@ class Session:
         weights: Weights | None = None,
         cores: int = 1,
     ) -> None:
-        ort = import_onnxruntime()
-        options = ort.SessionOptions()
-        options.intra_op_num_threads = cores
-        # Its threads wait for the next operator at the ready, but not for the next call.
-        options.add_session_config_entry("session.intra_op.spin_duration_us", "100")
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        options.log_severity_level = 4
-        # Plans are kept per input shape, and ours vary without end.
-        options.enable_mem_pattern = False
-        levels = ort.GraphOptimizationLevel
-        options.graph_optimization_level = (
-            levels.ORT_ENABLE_EXTENDED if optimize else levels.ORT_DISABLE_ALL
-        )
         self._weights = weights  # onnxruntime only points into them.
-        if weights is not None:
-            options.add_session_config_entry(
-                "session.use_external_initializer_file_buffers_directly", "1"
-            )
-            options.add_external_initializers_from_files_in_memory(
-                [WEIGHTS], [weights], [len(weights)]
-            )
-        self._session = ort.InferenceSession(
-            graph,
-            options,
-            providers=[_CUDA, _CPU] if device == "cuda" else [_CPU],
-            # The CPU's fused kernel takes five times as long as Add and LayerNormalization do.
-            disabled_optimizers=[] if device == "cuda" else ["SkipLayerNormFusion"],
-            enable_fallback=False,
-        )
-        if device == "cuda" and _CUDA not in self._session.get_providers():
-            raise QmError("its libraries did not load")
+        self._session = load_graph(graph, device, optimize, weights, cores)
         self.device = device
         self._too_large = math.inf  # In tokens.
         self._output = self._session.get_outputs()[0].name
