@@ -22,6 +22,7 @@ Vectors = NDArray[np.float32]
 
 _EXACT = 5_000
 _PROBED = 20
+_POINTS_PER_MEAN = 48
 _COSINES_AT_ONCE = 1 << 20
 
 
@@ -93,8 +94,8 @@ class VectorIndex:
             codes = "SQ8" if width % 2 else f"PQ{width // 2}x4fs"
             self._index = index = faiss.index_factory(width, f"IVF{self._cells},{codes}")
             for means in [index.cp] if width % 2 else [index.cp, index.pq.cp]:
-                means.niter = 8
-            sample = default_rng(0).permutation(size)[: 48 * self._cells]
+                means.niter, means.max_points_per_centroid = 8, _POINTS_PER_MEAN
+            sample = default_rng(0).permutation(size)[: _POINTS_PER_MEAN * self._cells]
             with _on_this_thread():
                 index.train(vectors[sample])
                 index.add(vectors)
