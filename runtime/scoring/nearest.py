@@ -1,7 +1,7 @@
-"""Finding near vectors: exactly by onnxruntime, and nearly by faiss.
+"""Finding near vectors: with faiss, and for matrix products with onnxruntime.
 
-onnxruntime's matrix product is up to three times as fast as that of faiss. Both run on the calling
-thread. faiss's own pool would follow the host's cores rather than the quota, and hang after a fork.
+Its product is up to three times as fast as that of faiss. Both run on the calling thread: faiss's
+own pool would follow the host's cores rather than the quota, and hang after a fork.
 """
 
 import math
@@ -23,6 +23,8 @@ Vectors = NDArray[np.float32]
 _EXACT = 5_000
 _PROBED = 20
 _POINTS_PER_MEAN = 48
+_WORTH_A_PRODUCT = 4
+"""Queries. For fewer, a plain scan is faster."""
 _COSINES_AT_ONCE = 1 << 20
 
 
@@ -53,7 +55,10 @@ def nearest(queries: Vectors, among: Vectors, count: int) -> tuple[Vectors, NDAr
     """Return the cosines and positions of each unit vector's nearest, or of all that there are."""
     shape = len(queries), min(count, len(among))
     cosines, positions = np.empty(shape, np.float32), np.empty(shape, np.int64)
-    if cosines.size:
+    if cosines.size and len(queries) < _WORTH_A_PRODUCT:
+        with _on_this_thread():
+            cosines, positions = faiss.knn(queries, among, shape[1], faiss.METRIC_INNER_PRODUCT)
+    elif cosines.size:
         fixed = {"among": np.ascontiguousarray(among), "count": np.array(shape[1:], np.int64)}
         step = max(_COSINES_AT_ONCE // len(among), 64)
         for some in (slice(start, start + step) for start in range(0, len(queries), step)):
