@@ -61,7 +61,9 @@ def test_other_models(runs, pooling, quantize):
             '[{"type": "m.Transformer", "path": ""}, {"type": "m.Pooling", "path": "pool"}]'
         )
     export("source", Path("model"), quantize=quantize)
-    assert_alike(Matcher.load("model", threads=2), [*PAIRS, *ODD])
+    matcher = Matcher.load("model", threads=2)
+    for _ in range(2):  # The second batch mixes lengths.
+        assert_alike(matcher, [*PAIRS, *ODD])
     assert len(runs) > len(PAIRS)
 
 
