@@ -33,7 +33,7 @@ class Server:
                 return
         sys.exit(f"qm-serve failed: {said}")
 
-    def __enter__(self) -> "Server":
+    def __enter__(self) -> Server:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -5,10 +5,10 @@ import os
 import random
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from qmkit.export.pipeline import export
 from qmkit.files.pairs import PairRow, open_pairs
@@ -17,10 +17,19 @@ from qmkit.model import default
 HERE = Path(__file__).parent
 # NNCF, which quantizes for OpenVINO, reports through OpenVINO's telemetry.
 ENVIRONMENT = {**os.environ, "ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1"}
+
+
+class _Peer(NamedTuple):
+    backend: str
+    weights: str
+    environment: str
+    """Its folder in ``--work``. The back ends need different releases of the same libraries."""
+
+
 _PEERS = {
-    "OpenVINO int8": ("openvino", "openvino/openvino_model_int8.*"),
-    "ONNX int8": ("onnx", "onnx/model_int8.onnx"),
-    "torch": ("torch", "model.safetensors"),
+    "OpenVINO int8": _Peer("openvino", "openvino/openvino_model_int8.*", "env-openvino"),
+    "ONNX int8": _Peer("onnx", "onnx/model_int8.onnx", "env-onnx"),
+    "torch": _Peer("torch", "model.safetensors", "env"),
 }
 
 
@@ -38,7 +47,7 @@ class Contestant:
     command: list[str | Path]
     files: list[Path]
     batch: int = 32
-    _process: "subprocess.Popen[str] | None" = None
+    _process: subprocess.Popen[str] | None = None
 
     @property
     def is_peer(self) -> bool:
@@ -74,21 +83,37 @@ class Contestant:
             self._process = None
 
 
-def build_peers(data: Path, work: Path, *models: str) -> None:
-    """Install the peers, and have them build the models that they lack. See peers.py."""
-    python = work / "env/bin/python"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", work / "env"], check=True)
-    install = [python, "-m", "pip", "install", "--quiet", "-r", HERE / "requirements.txt"]
+def peer_python(name: str, work: Path) -> Path:
+    """Return the interpreter of a peer's environment."""
+    return work / _PEERS[name].environment / "bin/python"
+
+
+def install_peer(name: str, work: Path) -> None:
+    """Install a peer in its own environment, which is rebuilt if another Python made it."""
+    python = peer_python(name, work)
+    script = HERE.parent / "scripts/_environment"
+    make = ["bash", "-c", 'source "$1" && make_venv "$2"', "bash", script, python.parents[1]]
+    if status := subprocess.run(make).returncode:
+        sys.exit(status)  # The script has said why.
+    requirements = HERE / f"requirements/{_PEERS[name].backend}.txt"
+    install = [python, "-m", "pip", "install", "--quiet", "-r", requirements]
     subprocess.run(install, check=True, stdout=sys.stderr)
+
+
+def build_peers(data: Path, work: Path, *models: str, peers: Collection[str] = _PEERS) -> None:
+    """Install these peers, and have them build the models that they lack. See peers.py."""
+    work.mkdir(parents=True, exist_ok=True)
     samples = []
     for name in "lcqmc", "qqp":
         rows = read(data / name / "train.tsv")
         random.Random(0).shuffle(rows)
         samples.append(work / f"{name}.json")
         samples[-1].write_text(json.dumps([[*row.pair, row.label] for row in rows[:10_000]]))
-    build = [python, HERE / "peers.py", work, *samples, *models]
-    subprocess.run(build, check=True, stdout=sys.stderr, env=ENVIRONMENT)
+    # The first peer makes the shared weights, so torch goes first with its later libraries.
+    for name in sorted(peers, key=lambda name: name != "torch"):
+        install_peer(name, work)
+        build = [peer_python(name, work), HERE / "peers.py", work, _PEERS[name].backend]
+        subprocess.run([*build, *samples, *models], check=True, stdout=sys.stderr, env=ENVIRONMENT)
 
 
 def prepare(data: Path, work: Path, *, cross: bool) -> None:
@@ -110,8 +135,8 @@ def ours(name: str, folder: Path, kind: str) -> Contestant:
 
 def peer(name: str, work: Path, model: str, kind: str) -> Contestant:
     """Return a peer with one of the models that it has built."""
-    (backend, pattern), folder = _PEERS[name], work / model
-    command = [work / "env/bin/python", HERE / "worker.py", folder, kind, backend]
+    (backend, pattern, _), folder = _PEERS[name], work / model
+    command = [peer_python(name, work), HERE / "worker.py", folder, kind, backend]
     return Contestant(name, command, [*folder.glob(pattern), folder / "tokenizer.json"])
 
 
@@ -119,8 +144,8 @@ def searcher(name: str, folder: Path) -> Contestant:
     """Return qmkit, or a peer with a model that it has built, for search and dedup."""
     if name == "qmkit":
         return Contestant(name, [sys.executable, HERE / "search_worker.py", folder, name], [])
-    python = folder.with_name("env") / "bin/python"
-    return Contestant(name, [python, HERE / "search_worker.py", folder, _PEERS[name][0]], [])
+    python = peer_python(name, folder.parent)
+    return Contestant(name, [python, HERE / "search_worker.py", folder, _PEERS[name].backend], [])
 
 
 def line_up(work: Path, kind: str) -> list[Contestant]:

@@ -11,6 +11,8 @@ from platformdirs import user_cache_path
 
 from qmkit.export.pipeline import export
 
+_PEERS = ["OpenVINO int8", "torch"]
+
 
 def main() -> None:
     """Run the parts that were asked for."""
@@ -19,7 +21,7 @@ def main() -> None:
         "rerank": lambda: searching.reranking(data, models, options.split),
         "latency": lambda: searching.latency(data, model),
         "search": lambda: searching.throughput(data, model, work),
-        "dedup": lambda: deduplicating.race(data, model, work, ["OpenVINO int8", "torch"]),
+        "dedup": lambda: deduplicating.race(data, model, work, _PEERS),
         "growth": lambda: deduplicating.growth(data, model, work),
         "serve": lambda: serving.throughput(data, model, options.split),
         "overload": lambda: serving.overload(data, model),
@@ -35,7 +37,7 @@ def main() -> None:
     if not (model := work / "sentence-int8").exists():
         export("default", model, quantize=True)
     if {"search", "dedup", "growth"} & set(options.only):
-        build_peers(data, work, "sentence")
+        build_peers(data, work, "sentence", peers=_PEERS if "dedup" in options.only else _PEERS[:1])
     # accuracy.py trains these.
     trained = {name: work / name / "model" for name in (*splits, "ernie-tenth")}
     models = {"default": model} | {name: own for name, own in trained.items() if own.exists()}

@@ -1,8 +1,8 @@
 """The peers: how each is built from the shared weights, and how it scores pairs.
 
-This file runs in the peers' own environment. As a command it builds them:
-``python peers.py WORK TRAIN_CHINESE TRAIN_ENGLISH MODEL...``. A model is ``tiny``, ``sentence``,
-``cross``, or the name of a run of accuracy.py in ``WORK``.
+This file runs in each peer's own environment, so with transformers 4 as well as 5. As a command it
+builds one back end: ``python peers.py WORK BACKEND TRAIN_CHINESE TRAIN_ENGLISH MODEL...``. A model
+is ``tiny``, ``sentence``, ``cross``, or the name of a run of accuracy.py in ``WORK``.
 """
 
 import json
@@ -11,7 +11,8 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from itertools import chain
+from importlib.metadata import version
+from itertools import batched, chain
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,10 @@ CROSS_BASE = "google-bert/bert-base-chinese"
 CROSS_TRAINING_PAIRS = 8000
 CLASSES: dict[str, Any] = {"sentence": SentenceTransformer, "cross": CrossEncoder}
 FILES = {"onnx": "onnx/model_int8.onnx", "openvino": "openvino/openvino_model_int8.xml"}
+_CONVERTERS = {
+    "onnx": ("onnxruntime", "optimum-onnx", "torch", "transformers"),
+    "openvino": ("nncf", "openvino", "optimum-intel", "torch", "transformers"),
+}
 
 
 def open_model(folder: Path, kind: str, backend: str) -> Any:
@@ -70,7 +75,7 @@ def _train_cross_encoder(folder: Path, rows: list[list[Any]]) -> None:
     tokenizer = AutoTokenizer.from_pretrained(CROSS_BASE, model_max_length=128)
     model = AutoModelForSequenceClassification.from_pretrained(CROSS_BASE, num_labels=1).train()
     rows = sorted(rows[:CROSS_TRAINING_PAIRS], key=lambda row: len(row[0]) + len(row[1]))
-    batches = [rows[start : start + 32] for start in range(0, len(rows), 32)]
+    batches = list(batched(rows, 32, strict=False))
     random.Random(0).shuffle(batches)
     optimizer = torch.optim.AdamW(model.parameters(), lr=4e-5, fused=True)
     schedule = get_linear_schedule_with_warmup(optimizer, len(batches) // 10, len(batches))
@@ -84,8 +89,16 @@ def _train_cross_encoder(folder: Path, rows: list[list[Any]]) -> None:
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
-    model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    model.save_pretrained(folder)
+
+
+def _download_sentence_encoder(folder: Path) -> None:
+    """Fetch the published files, as transformers 4 cannot open the tokenizer that 5 would save."""
+    from huggingface_hub import snapshot_download
+
+    for files in ["*.json", "*.model"], ["model.safetensors"]:
+        snapshot_download(SENTENCE_MODEL, local_dir=folder, allow_patterns=files)
 
 
 def _add_onnx(folder: Path, kind: str) -> None:
@@ -124,8 +137,8 @@ def _save_tiny(folder: Path) -> None:
         CROSS_BASE, num_hidden_layers=1, initializer_range=0.15, **sizes
     )
     torch.manual_seed(0)
-    AutoModel.from_config(config).save_pretrained(folder)
     AutoTokenizer.from_pretrained(CROSS_BASE).save_pretrained(folder)
+    AutoModel.from_config(config).save_pretrained(folder)
 
 
 def _copy_checkpoint(checkpoint: Path, folder: Path) -> str:
@@ -143,27 +156,39 @@ def _copy_checkpoint(checkpoint: Path, folder: Path) -> str:
     return json.loads((folder / "qmkit.json").read_text())["kind"]
 
 
-def build(work: Path, chinese: list[list[Any]], english: list[list[Any]], model: str) -> None:
-    """Build a model under ``work``, unless it is there."""
-    folder = work / model if model in (*CLASSES, "tiny") else work / model / "peer"
-    if (folder / FILES["openvino"]).exists():
-        return
-    if model == "tiny":
-        _save_tiny(folder)
-    elif model == "sentence":
-        SentenceTransformer(SENTENCE_MODEL).save(str(folder))
-        _add_onnx(folder, model)
-        _add_openvino(folder, model, chinese[:150] + english[:150])
-    elif model == "cross":
-        _train_cross_encoder(folder, chinese)
-        _add_onnx(folder, model)
-        _add_openvino(folder, model, chinese[:300])
-    else:
+def build(
+    work: Path, backend: str, chinese: list[list[Any]], english: list[list[Any]], model: str
+) -> None:
+    """Build a model for a back end under ``work``, unless these releases have built it."""
+    makers = {
+        "tiny": _save_tiny,
+        "sentence": _download_sentence_encoder,
+        "cross": lambda folder: _train_cross_encoder(folder, chinese),
+    }
+    folder, kind = work / model, model
+    if model not in makers:
+        folder /= "peer"
         kind = _copy_checkpoint(work / model / "checkpoint", folder)
+    elif not (folder / "model.safetensors").exists():  # Each maker writes this file last.
+        makers[model](folder)
+    if model == "tiny" or backend == "torch":
+        return
+    # A graph from earlier releases could be slower than what the peer's users get.
+    releases = "".join(f"{name}=={version(name)}\n" for name in _CONVERTERS[backend])
+    record = folder / backend / "releases.txt"
+    if record.exists() and record.read_text() == releases:
+        return
+    shutil.rmtree(folder / backend, ignore_errors=True)
+    if backend == "onnx":
+        _add_onnx(folder, kind)
+    elif model == "sentence":
+        _add_openvino(folder, kind, chinese[:150] + english[:150])
+    else:
         _add_openvino(folder, kind, (english if "qqp" in model else chinese)[:300])
+    record.write_text(releases)
 
 
 if __name__ == "__main__":
-    samples = [json.loads(Path(name).read_text()) for name in sys.argv[2:4]]
-    for name in sys.argv[4:]:
-        build(Path(sys.argv[1]), *samples, name)
+    samples = [json.loads(Path(name).read_text()) for name in sys.argv[3:5]]
+    for name in sys.argv[5:]:
+        build(Path(sys.argv[1]), sys.argv[2], *samples, name)

@@ -108,7 +108,8 @@ def main() -> None:
     options.work.mkdir(parents=True, exist_ok=True)
     runs = [model for models in _PACED_BY.values() for model in models if model != "default"]
     folders = {"default": Matcher.load("default").folder} | {r: build(r, options) for r in runs}
-    build_peers(options.data, options.work, "sentence", *(run for run in runs if "+" not in run))
+    whole = [run for run in runs if "+" not in run]
+    build_peers(options.data, options.work, "sentence", *whole, peers=[_PEER])
     found = {name: [each.point for each in _race(name, folders, options)] for name in _PACED_BY}
     # A trimmed model would lie on top of the whole one.
     found["lcqmc"] = [point for point in found["lcqmc"] if "+" not in point.model]

@@ -26,7 +26,7 @@ def theirs(sample: Path, batch: int) -> None:
     """Run sentence-transformers' trainer, without the fused attention that is slow in bf16."""
     import sentence_transformers as st
     from datasets import Dataset
-    from sentence_transformers.losses import CoSENTLoss
+    from sentence_transformers.sentence_transformer.losses import CoSENTLoss
 
     options = {"model_kwargs": {"attn_implementation": "eager"}, "revision": default.REVISION}
     model = st.SentenceTransformer(default.NAME, device="cpu", **options)

@@ -54,7 +54,7 @@ def train(data: Path, name: str, rounds: int) -> None:
             for trainer in ("qmkit", "sentence-transformers")
         }
 
-        def turn(worker: "subprocess.Popen[str]") -> Callable[[int], float]:
+        def turn(worker: subprocess.Popen[str]) -> Callable[[int], float]:
             def take(_: int) -> float:
                 print(file=worker.stdin, flush=True)
                 return float(worker.stdout.readline())
