@@ -31,6 +31,7 @@ def source(tmp_path, monkeypatch):
         shutil.copytree(ROOT / name, source / name, ignore=built)
     for name in "pyproject.toml", "setup.py", "MANIFEST.in", "README.md", "LICENSE":
         shutil.copy(ROOT / name, source)
+    shutil.copy(ROOT / ".python-version", source)
     monkeypatch.setenv("QM_CACHE", str(tmp_path / "cache"))
     return source
 

@@ -66,7 +66,7 @@ class Handle:
         words = manifest.source.name, manifest.kind, precision, plain.device
         self.words = tuple(word.encode() for word in words)
 
-    def open_index(self, path: str, retriever: "Handle | None", **options: Any) -> "IndexHandle":
+    def open_index(self, path: str, retriever: Handle | None, **options: Any) -> IndexHandle:
         """Return what a ``qm_index`` stands for."""
         from qmkit.libqm.index_handle import IndexHandle  # Scoring need not wait for faiss.
 

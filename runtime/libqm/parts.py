@@ -23,9 +23,9 @@ _OTHER_JOBS = {
 }  # fmt: skip
 """Packages that only download, export or serve the commands."""
 _UNUSED_STANDARD = re.compile(
-    r"(site-packages|dist-packages|config-.*|test|idlelib|ensurepip|lib2to3|pydoc_data|venv"
+    r"(site-packages|dist-packages|config-.*|test|idlelib|ensurepip|pydoc_data|venv"
     r"|tkinter|turtle.*|curses|sitecustomize\.py)(/.*)?"
-    r"|lib-dynload/(_test|_xx|xx|_ctypes_test|_tkinter|_curses|readline|_g?dbm|nis|_crypt).*"
+    r"|lib-dynload/(_test|_xx|xx|_ctypes_test|_tkinter|_curses|readline|_g?dbm).*"
 )
 _UNUSED_INSTALLED = re.compile(
     r"\.\./.*|(.*/)?(__pycache__|tests)/.*|.*/direct_url\.json"

@@ -103,7 +103,8 @@ def test_the_threshold_for_a_precision_gives_the_same_labels_in_qm_score(evaluat
     precision, recall, _ = metrics.precision_recall_curve(labels, scores)
     assert target["reached"] is True
     assert target["precision"] == labels[matches].mean() >= 0.8
-    assert target["recall"] == matches[labels].mean() == recall[precision >= 0.8].max()
+    assert target["recall"] == matches[labels].mean()
+    assert target["recall"] == pytest.approx(recall[precision >= 0.8].max())  # That is a float32.
     assert target["recall_cost"] == pytest.approx(found["recall"] - target["recall"])
     assert_figures(found, scores, labels)
 

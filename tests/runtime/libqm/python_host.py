@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 qm = getattr(ctypes, sys.argv[3])(sys.argv[1])
@@ -28,6 +29,8 @@ def score(model, texts=("怎么退款",)):
 with ThreadPoolExecutor(4) as pool:
     models = list(pool.map(lambda _: load(), range(4)))
     [found] = set(pool.map(score, models))
+# Forking among threads is what is tested here, and Python warns of it.
+warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
 if not os.fork():
     os._exit(0 if (score(models[0]), score(load())) == (3, found) else 1)
 assert os.wait()[1] == 0
