@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from qmkit.errors import InputError
-from qmkit.export import bert, foreign, heads
+from qmkit.export import bert, heads, tracing
 from qmkit.export.channels import Channels, measure
 from qmkit.export.checkpoint import Checkpoint
 from qmkit.export.graph import Graph
@@ -46,7 +46,7 @@ class Network:
         )
         self.is_plain = bool(self._weights) and not self._layers
         self.graph = (
-            self._build({}) if self._weights else self._end(foreign.trace(checkpoint, scratch))
+            self._build({}) if self._weights else self._end(tracing.trace(checkpoint, scratch))
         )
 
     def keep_tokens(self, rows: Integers) -> None:

@@ -22,7 +22,7 @@ KERNELS = {
         ("Abs Greater Less Max Min ReduceSum", 13, NUMBERS),
         ("Equal", 13, {*NUMBERS, TensorProto.BOOL}),
         ("Add CumSum Div Mul Sub", 14, NUMBERS),
-        ("Where", 16, NUMBERS),
+        ("GreaterOrEqual Where", 16, NUMBERS),
         ("ReduceMax", 18, NUMBERS),
         ("Range", 11, NUMBERS - {TensorProto.FLOAT16}),
         ("Clip", 13, NUMBERS - {TensorProto.INT32}),

@@ -9,11 +9,14 @@ from msgspec.structs import replace
 from qmkit.errors import InputError
 from qmkit.export import bert
 from qmkit.export.checkpoint import Checkpoint
+from qmkit.export.pretrained import load_pretrained
 from qmkit.export.text import write_tokenizer
 from qmkit.text.rules import Template, TextRules
 from qmkit.train.data import NORMALIZER
 from qmkit.train.settings import Settings
 
+_HEAD = "pooler", "classifier"
+"""The weights that a base may lack, as training makes them anew."""
 _ERNIE_SETTINGS = (
     "vocab_size hidden_size num_hidden_layers num_attention_heads intermediate_size hidden_act "
     "hidden_dropout_prob attention_probs_dropout_prob max_position_embeddings type_vocab_size "
@@ -44,7 +47,7 @@ def width_of(base: Checkpoint) -> int:
 
 def load_encoder(base: Checkpoint) -> Any:
     """Return the base as a bare transformers encoder."""
-    model = _load(transformers.AutoModel, base)
+    model = load_pretrained(base, classifier=False, new=_HEAD)
     if getattr(model, "pooler", None) is not None:
         model.pooler.requires_grad_(False)  # It is saved, but takes no part.
     return model
@@ -56,33 +59,10 @@ def load_classifier(base: Checkpoint, *, ernie: bool) -> Any:
     if ernie and family not in ("bert", "ernie"):
         raise InputError(f"--arch ernie needs an ERNIE or BERT base, not {family}; use cross")
     labels = {"id2label": {0: "match"}, "label2id": {"match": 0}, "problem_type": None}
-    model = _load(transformers.AutoModelForSequenceClassification, base, **labels)
+    model = load_pretrained(base, classifier=True, new=_HEAD, **labels)
     if ernie and family == "bert":
         sizes = {name: getattr(model.config, name) for name in _ERNIE_SETTINGS.split()}
         source, config = model.base_model, transformers.ErnieConfig(**sizes, **labels)
         model = transformers.ErnieForSequenceClassification(config)
         model.base_model.load_state_dict(source.state_dict())
     return model
-
-
-def _load(auto_class: Any, base: Checkpoint, **changes: Any) -> Any:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        config = transformers.AutoConfig.from_pretrained(base.folder)
-        config.update(changes)
-        model, report = auto_class.from_pretrained(
-            base.folder,
-            config=config,
-            attn_implementation="eager",
-            ignore_mismatched_sizes=True,
-            output_loading_info=True,
-        )
-    except Exception as error:  # transformers passes on the errors of several libraries.
-        reason = str(error).strip().partition("\n")[0][:200]
-        raise InputError(f"cannot load {base.name} ({reason}); name another --base") from error
-    unfit = [key if isinstance(key, str) else key[0] for key in report["mismatched_keys"]]
-    for key in sorted([*report["missing_keys"], *unfit]):
-        if "pooler" not in key and "classifier" not in key:
-            raise InputError(f"{base.name} lacks {key}; its config.json does not fit its weights")
-    return model.float()

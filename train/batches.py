@@ -42,7 +42,7 @@ def plan_epoch(
         runs = np.split(order, range(0, len(order), size * _SORTED_BATCHES))
         order = np.concatenate([run[np.argsort(lengths[run], kind="stable")] for run in runs])
     elif grouping == "questions":
-        clumps = _clumps([pairs[position] for position in order], size // _CLUMPS_IN_BATCH)
+        clumps = _clumps([pairs[position] for position in order.tolist()], size // _CLUMPS_IN_BATCH)
         order = order[[at for number in chance.permutation(len(clumps)) for at in clumps[number]]]
     return list(chance.permutation(order.reshape(-1, size)))
 

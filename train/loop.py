@@ -156,7 +156,8 @@ class Loop:
         falling = (1 - step / self._steps) / (1 - _WARM_UP)
         for group in self._optimizer.param_groups:
             group["lr"] = group["peak"] * min(rising, falling, 1)
-        tokens = self._model.lengths(pairs).sum() * (2 if self._settings.kind == "sentence" else 1)
+        sides = 2 if self._settings.kind == "sentence" else 1
+        tokens = sides * int(self._model.lengths(pairs).sum())
         parts = np.array_split(np.arange(len(pairs)), min(-(-tokens // _PASS_TOKENS), len(pairs)))
         total = 0.0
         for part in parts:

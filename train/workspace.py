@@ -138,7 +138,7 @@ class Workspace:
             yield
             self.state.unlink(missing_ok=True)
             shutil.rmtree(self.steps, ignore_errors=True)
-        except (SystemExit, KeyboardInterrupt):
+        except SystemExit, KeyboardInterrupt:
             if self.state.exists() or any(path.name != _JOB for path in self.steps.glob("*")):
                 _log.info("to go on from the last save, repeat the command with --resume")
             raise

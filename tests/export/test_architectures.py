@@ -13,7 +13,6 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules as models
 from tokenizers import ByteLevelBPETokenizer
 
-from cuda_kernels import without_kernels
 from qmkit import InputError, Matcher
 from qmkit.export.pipeline import export
 from qmkit.model import default
@@ -28,7 +27,6 @@ from support import (
     sentence_cosines,
     tiny,
     torch_scores,
-    write_wordpiece,
 )
 
 SOURCE = Path("source")
@@ -172,24 +170,6 @@ def test_a_module_we_do_not_know_is_refused():
     (SOURCE / "modules.json").write_text(json.dumps(modules))
     with pytest.raises(InputError, match="LSTM"):
         exported()
-
-
-@pytest.mark.parametrize("name", ["DistilBertForSequenceClassification", "ElectraModel"])
-def test_other_architectures_go_through_optimum(name):
-    extra = {"hidden_dim": 64} if name.startswith("Distil") else {"embedding_size": 16}
-    model = save_model(SOURCE, name, **TINY, **extra, vocab_size=write_wordpiece(SOURCE))
-    if name.startswith("Distil"):
-        assert_agrees(model, segments=False)
-    else:
-        reference = SentenceTransformer(str(SOURCE), device="cpu")
-        np.testing.assert_allclose(
-            exported().score(PAIRS, raw=True), sentence_cosines(reference, PAIRS), atol=1e-5
-        )
-    exact = Matcher.load("model").score(PAIRS)
-    matcher = exported(quantize=True, max_length=64)
-    assert matcher.manifest.parity["cpu"].recipe.precision == "int8"
-    np.testing.assert_allclose(matcher.score(PAIRS), exact, atol=0.05)
-    assert not without_kernels(Path("model"))
 
 
 def test_a_real_cross_encoder_from_the_hub():

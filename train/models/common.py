@@ -35,7 +35,7 @@ class PairModel(nn.Module):
         grouping: How to make its batches cheap.
     """
 
-    def __init__(self, encoder: Encoder, tokenizer: Tokenizer, layers: "Layers | None") -> None:
+    def __init__(self, encoder: Encoder, tokenizer: Tokenizer, layers: Layers | None) -> None:
         super().__init__()
         self.encoder = encoder
         self.tokenizer = tokenizer

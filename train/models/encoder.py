@@ -21,7 +21,7 @@ def pack(lengths: Sequence[int]) -> tuple[Integers, tuple[int, int]]:
     """Fit inputs into rows, longest first. Return where each starts, and the rows' shape."""
     width = -(-max(*lengths, 2 * min(lengths)) // _ROW_STEP) * _ROW_STEP
     starts, used = np.empty(len(lengths), np.int64), np.zeros(len(lengths), np.int64)
-    for position in np.argsort(lengths, kind="stable")[::-1]:
+    for position in np.argsort(lengths, kind="stable")[::-1].tolist():
         row = int(np.argmax(used + lengths[position] <= width))
         starts[position] = row * width + used[row]
         used[row] += lengths[position]
