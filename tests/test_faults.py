@@ -1,12 +1,12 @@
 """Each command under signals, a full disk, a closed pipe, a rival, and input past its limits."""
 
-import gzip
 import os
 import resource
 import shutil
 import signal
 import subprocess
 import sys
+from compression import gzip, zstd
 from pathlib import Path
 
 import pytest
@@ -133,14 +133,15 @@ def test_a_built_default_model_needs_no_network_and_nothing_writable(default):
     ],
     ids=["line", "cell", "value", "depth", "columns"],
 )
-def test_gigabytes_past_a_limit_are_refused_under_a_memory_cap(start_of_file, filler, limit):
-    block = gzip.compress(filler * (10_000_000 // len(filler)))
-    Path("huge.gz").write_bytes(gzip.compress(start_of_file) + block * 120)
+@pytest.mark.parametrize("codec", [gzip, zstd], ids=["gzip", "zstd"])
+def test_gigabytes_past_a_limit_are_refused_under_a_memory_cap(start_of_file, filler, limit, codec):
+    block = codec.compress(filler * (10_000_000 // len(filler)))
+    Path("huge").write_bytes(codec.compress(start_of_file) + block * 120)
 
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
     for line in ["qm-score"], ["qm-dedup"], ["qm-search", "-q", "a"], ["qm-eval", EXAMPLE, "--faq"]:
-        result = command(*line, "huge.gz", preexec_fn=cap, env={"OMP_NUM_THREADS": "1"})
+        result = command(*line, "huge", preexec_fn=cap, env={"OMP_NUM_THREADS": "1"})
         assert_refused(result, 2, limit)

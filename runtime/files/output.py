@@ -1,12 +1,12 @@
 """Writing rows with their results, as TSV, CSV, JSON Lines, xlsx or Parquet."""
 
 import csv
-import gzip
 import io
 import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from compression import gzip, zstd
 from contextlib import ExitStack, contextmanager
 from datetime import date, datetime, time
 from enum import StrEnum
@@ -46,7 +46,7 @@ BINARY = {Format.XLSX: "a workbook", Format.PARQUET: "Parquet"}
 class Score(float):
     """A result, which text formats write with six decimals and never with an exponent."""
 
-    def __new__(cls, value: float) -> "Score":
+    def __new__(cls, value: float) -> Score:
         """Round, so that every format holds the same number."""
         return float.__new__(cls, round(value, 6) or 0.0)  # Never a negative zero.
 
@@ -56,7 +56,8 @@ class Score(float):
 
 def format_of(path: Path | None) -> Format:
     """Return the format that an output's name asks for."""
-    suffix = path.name.lower().removesuffix(".gz").rpartition(".")[2] if path else ""
+    name = path.name.lower() if path else ""
+    suffix = name.removesuffix(".gz").removesuffix(".zst").rpartition(".")[2]
     return {"json": Format.JSONL, **{str(known): known for known in Format}}.get(suffix, Format.TSV)
 
 
@@ -92,6 +93,10 @@ def open_output(path: Path | None) -> Iterator[BinaryIO]:
         stream = stack.enter_context(whole_file(path)) if path else sys.stdout.buffer
         if path and path.suffix.lower() == ".gz":
             stream = cast("BinaryIO", stack.enter_context(gzip.GzipFile("", "wb", 6, stream)))
+        elif path and path.suffix.lower() == ".zst":
+            options: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
+            packed = stack.enter_context(zstd.ZstdFile(stream, "w", options=options))
+            stream = cast("BinaryIO", packed)
         yield stream
         stream.flush()
 

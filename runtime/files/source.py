@@ -1,12 +1,12 @@
 """From a path or standard input to text that can be read more than once."""
 
-import gzip
 import io
 import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from compression import gzip, zstd
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -21,6 +21,8 @@ _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("gb18030", "big5hkscs", "cp932", "cp949", "cp1251", "cp1252", "mac-roman"),
 )
+_ZSTD = b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"
+"""A frame, or the skippable frame with which pzstd starts a file."""
 _SAMPLE = 1 << 16
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -41,6 +43,8 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
             stream = spool
         if starts_with(stream, b"\x1f\x8b"):
             stream = cast("IO[bytes]", stack.enter_context(gzip.GzipFile(None, "rb", 0, stream)))
+        elif starts_with(stream, *_ZSTD):
+            stream = cast("IO[bytes]", stack.enter_context(zstd.ZstdFile(stream)))
         yield stream
 
 

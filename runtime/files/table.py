@@ -1,13 +1,12 @@
 """Opening a table of any format, and finding its header. What its columns mean is left open."""
 
-import gzip
-import zlib
 from collections.abc import Callable, Iterator, Sequence
+from compression import gzip, zlib, zstd
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from qmkit.errors import InputError
 from qmkit.files import names, parquet, source, workbook
@@ -29,8 +28,6 @@ from qmkit.files.rows import (
     filled_width,
     longest_cell,
 )
-
-T = TypeVar("T")
 
 
 class NoRowsError(NoPairsError):
@@ -123,7 +120,7 @@ def split_columns(columns: str | None) -> list[str]:
 
 
 @contextmanager
-def open_table(
+def open_table[T](
     path: Path,
     interpret: Callable[[Table], T],
     *,
@@ -157,12 +154,14 @@ def open_table(
                 result = _from_text(stream, encoding, is_name, lists, make, interpret)
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InputError(f"{name}: damaged gzip file ({error}); copy it again") from error
+        except (gzip.BadGzipFile, EOFError, zlib.error, zstd.ZstdError) as error:
+            raise InputError(
+                f"{name}: damaged gzip or zstd file ({error}); copy it again"
+            ) from error
         yield result
 
 
-def _from_text(
+def _from_text[T](
     stream: IO[bytes],
     encoding: str,
     is_name: Callable[[str], bool] | None,
@@ -193,14 +192,14 @@ def _from_text(
     return result
 
 
-def _from_parquet(stream: IO[bytes], make: _MakeTable, interpret: Callable[[Table], T]) -> T:
+def _from_parquet[T](stream: IO[bytes], make: _MakeTable, interpret: Callable[[Table], T]) -> T:
     types = parquet.read_types(stream)
     table = make(partial(parquet.read_rows, stream), dict.fromkeys(types))
     table.types = types
     return interpret(table)
 
 
-def _from_workbook(
+def _from_workbook[T](
     stream: IO[bytes], name: str | None, make: _MakeTable, interpret: Callable[[Table], T]
 ) -> T:
     sheets = [sheet for sheet in workbook.open_sheets(stream, name) if sheet.start]

@@ -1,8 +1,8 @@
 import csv
-import gzip
 import io
 import json
 import zipfile
+from compression import gzip, zstd
 from datetime import datetime
 from pathlib import Path
 
@@ -103,6 +103,11 @@ SAME = {
     "full-width digits": tsv((a, b, "０１"[y]) for a, b, y in ROWS),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "gbk", "utf-16", "utf-16-be", "utf-32")},
     "gzip": gzip.compress(CLEAN.encode("gbk")),
+    "zstd": zstd.compress(CLEAN.encode("gbk")),
+    "zstd in frames, as pzstd writes it": b"".join(
+        b"\x50\x2a\x4d\x18\x04\0\0\0" + len(frame).to_bytes(4, "little") + frame
+        for frame in map(zstd.compress, CLEAN.encode().splitlines(keepends=True))
+    ),
     "json": json.dumps(RECORDS, indent=2),
     "json lines": "\n".join(json.dumps(record, ensure_ascii=False) for record in RECORDS),
     "json arrays": json.dumps(ROWS),
@@ -250,6 +255,8 @@ REFUSED = {
     "repeated key": ('{"q1": "a", "q1": "b", "q2": "c"}', "same key twice"),
     "missing key": ('{"q1": "a", "q2": "b"}\n{"q1": "c"}', "line 2: a question is missing"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-12], "damaged gzip"),
+    "cut zstd": (zstd.compress(CLEAN.encode())[:-12], "damaged gzip or zstd"),
+    "garbled zstd": (zstd.compress(CLEAN.encode())[:4] + b"\xff" * 40, "damaged gzip or zstd"),
     "cut xlsx": (book(s=ROWS)[:900], "not a readable workbook"),
     "long cell": (CLEAN + "x" * (MAX_CELL + 1) + "\tb\t1\n", "line 5: .*100,000"),
     "long csv cell": ("q1,q2\n" + "x" * 2 * MAX_CELL + ",b\n", "line 2: .*100,000"),

@@ -1,10 +1,10 @@
-import gzip
 import json
 import os
 import pty
 import shutil
 import subprocess
 import sys
+from compression import gzip, zstd
 from contextlib import suppress
 from pathlib import Path
 
@@ -53,12 +53,13 @@ def test_empty_and_cut_rows_are_kept_and_counted(score):
 
 
 def test_the_extension_picks_the_format(score):
-    for name in "out.xlsx", "out.csv", "out.jsonl.gz":
+    for name in "out.xlsx", "out.csv", "out.jsonl.gz", "out.jsonl.zst":
         assert score(EXAMPLE, "-o", name).stdout == ""
     sheet = list(openpyxl.load_workbook("out.xlsx").active.values)
     assert [row[:2] for row in sheet[1:]] == PAIRS
     assert Path("out.csv").read_text("utf-8").startswith("\ufefftext_a,text_b,")
     lines = gzip.decompress(Path("out.jsonl.gz").read_bytes()).splitlines()
+    assert zstd.decompress(Path("out.jsonl.zst").read_bytes()).splitlines() == lines
     assert [json.loads(line)["score"] for line in lines] == [row[3] for row in sheet[1:]]
 
 
