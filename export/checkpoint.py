@@ -5,7 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from msgspec import Struct, ValidationError, convert
 
@@ -14,8 +14,6 @@ from qmkit.export.record import Record, read_record
 from qmkit.model import default
 from qmkit.model.manifest import MANIFEST, Kind, Origin
 from qmkit.model.seen import Seen
-
-T = TypeVar("T")
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "README.md"]
@@ -82,7 +80,7 @@ def read_json(path: Path) -> dict[str, Any]:
     return _read(path, dict[str, Any]) if path.is_file() else {}
 
 
-def _read(path: Path, shape: type[T]) -> T:
+def _read[T](path: Path, shape: type[T]) -> T:
     try:
         # transformers writes NaN and Infinity, which only Python's own parser takes.
         return convert(json.loads(path.read_bytes()), shape)

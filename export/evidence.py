@@ -37,7 +37,7 @@ class Wanted(NamedTuple):
             )
         held = examples.held_out(checkpoint)
         if not checkpoint.record.mined:
-            return [*self.labelled, *map(Labelled, held.pairs, held.labels.tolist())]
+            return [*self.labelled, *map(Labelled, held.pairs, held.labels.tolist(), strict=True)]
         _log.info("the held-out non-matches were mined, not labelled, so only the matches count")
         matches = held.select(held.labels).pairs
         return [*self.labelled, *(Labelled(pair, True, typical=False) for pair in matches)]

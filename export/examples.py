@@ -25,7 +25,7 @@ class Examples:
     pairs: list[Pair]
     labels: Labels
 
-    def select(self, chosen: Labels) -> "Examples":
+    def select(self, chosen: Labels) -> Examples:
         """Return the pairs for which ``chosen`` is true."""
         return Examples(list(compress(self.pairs, chosen)), self.labels[chosen])
 

@@ -30,7 +30,7 @@ class Graph:
     opset: int = OPSET
     nodes: list[onnx.NodeProto] = field(default_factory=list)
     weights: dict[str, NDArray[Any]] = field(default_factory=dict)
-    _serial: "itertools.count[int]" = field(default_factory=itertools.count)
+    _serial: itertools.count[int] = field(default_factory=itertools.count)
 
     def constant(self, value: NDArray[Any] | np.generic, name: str = "") -> str:
         """Add a constant and return its name."""
@@ -57,11 +57,11 @@ class Graph:
             copy.output[:] = [name + ending for name in node.output]
             self.nodes.append(copy)
 
-    def without_nodes(self) -> "Graph":
+    def without_nodes(self) -> Graph:
         """Return a copy for a rewrite to fill."""
         return replace(self, nodes=[], weights=dict(self.weights))
 
-    def copy(self) -> "Graph":
+    def copy(self) -> Graph:
         """Return a copy to add to."""
         return replace(self, nodes=list(self.nodes), weights=dict(self.weights))
 
@@ -70,7 +70,7 @@ class Graph:
         is_linear = node.op_type == "MatMul" and node.input[1] in self.weights
         return node.input[1] if is_linear and self.weights[node.input[1]].ndim == 2 else None
 
-    def prune(self) -> "Graph":
+    def prune(self) -> Graph:
         """Drop the nodes and constants that the output does not need."""
         needed, kept = {self.output}, []
         for node in reversed(self.nodes):

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,10 +12,8 @@ UNKNOWN = -1
 _LARGEST = 1e100
 _MOST_INDICES = 2**31 - 1
 
-T = TypeVar("T", bound=np.generic)
 
-
-def _array(
+def _array[T: np.generic](
     name: str, values: ArrayLike, dtype: type[T], shape: tuple[int, ...], low: float, high: float
 ) -> NDArray[T]:
     """Return a private, checked copy. A length of -1 in ``shape`` stands for any."""

@@ -1,12 +1,9 @@
 """Connected components."""
 
 from collections.abc import Hashable, Iterable
-from typing import TypeVar
-
-T = TypeVar("T", bound=Hashable)
 
 
-def components(links: Iterable[Iterable[T]]) -> dict[T, T]:
+def components[T: Hashable](links: Iterable[Iterable[T]]) -> dict[T, T]:
     """Map each item to one representative of all the items that it is linked to, however far."""
     parents: dict[T, T] = {}
 

@@ -65,7 +65,7 @@ class Reading(NamedTuple):
         if given and faq is None:
             raise InputError(f"--{given[0].replace('_', '-')} is for a FAQ; add --faq F")
 
-    def read(self, path: Path) -> "Source":
+    def read(self, path: Path) -> Source:
         """Read a FAQ or a saved index."""
         from qmkit.search.opening import read_source
         from qmkit.search.threshold import check_share
@@ -76,13 +76,13 @@ class Reading(NamedTuple):
         except InputError as error:
             raise InputError(shell.own_flags("faq", str(error))) from error
 
-    def models(self, matcher: Matcher) -> "Models":
+    def models(self, matcher: Matcher) -> Models:
         """Return the matcher with its retriever."""
         from qmkit.search.models import Models
 
         return Models(matcher, load_retriever(self.retriever, matcher))
 
-    def build(self, source: "Source", models: "Models", **options: Any) -> "Index":
+    def build(self, source: Source, models: Models, **options: Any) -> Index:
         """Return the index, and say how it came about."""
         index = source.build(
             models, false_answers=self.false_answers, progress=progress_bar, **options

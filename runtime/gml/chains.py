@@ -33,9 +33,7 @@ class Chains:
     """Sorted keys of two families that a non-match lies between."""
 
     @classmethod
-    def build(
-        cls, hashes: Integers, labels: NDArray[np.bool_]
-    ) -> tuple["Chains", NDArray[np.int8]]:
+    def build(cls, hashes: Integers, labels: NDArray[np.bool_]) -> tuple[Chains, NDArray[np.int8]]:
         """Index distinct pairs. Also return what the others imply of each: 1, -1 or 0."""
         questions, positions = np.unique(hashes, return_inverse=True)
         ends = positions.reshape(-1, 2)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from qmkit.gml.evidence import Summary
 
 
-def check_stored(summary: "Summary", encoders: int, arrays: dict[str, NDArray[Any]]) -> None:
+def check_stored(summary: Summary, encoders: int, arrays: dict[str, NDArray[Any]]) -> None:
     """Raise ``ValueError`` unless they fit each other and a folder with so many encoders."""
     sizes: dict[str, int] = {}
 

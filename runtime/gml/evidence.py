@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -25,8 +25,6 @@ from qmkit.model.manifest import (
     read_versioned,
     write_json,
 )
-
-T = TypeVar("T", Chains, Vocabulary, Space, "Cases", "Weights")
 
 
 class Summary(Struct, frozen=True):
@@ -115,7 +113,7 @@ def read_evidence(folder: Path, encoders: int) -> tuple[Evidence, Weights]:
     except (SafetensorError, ValueError) as error:
         raise DamagedModelError(folder, f"its evidence does not fit together: {error}") from error
 
-    def part(name: str, kind: type[T]) -> T:
+    def part[T: (Chains, Vocabulary, Space, Cases, Weights)](name: str, kind: type[T]) -> T:
         return kind(*(arrays[f"{name}.{field.name}"] for field in fields(kind)))
 
     spaces = [part(f"space{number}", Space) for number in range(len(summary.spaces))]

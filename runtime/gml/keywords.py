@@ -59,7 +59,7 @@ class Vocabulary:
     @classmethod
     def build(
         cls, pairs: Sequence[WordPair], embed: Callable[[list[str]], NDArray[np.float32]]
-    ) -> "Vocabulary":
+    ) -> Vocabulary:
         """Keep the stop words and the top TF-IDF words, and cluster the latter by their vectors."""
         from stopwordsiso import stopwords
 
@@ -93,8 +93,9 @@ class Vocabulary:
 
     @cached_property
     def _entries(self) -> dict[int, _Word]:
-        entries = map(_Word, range(len(self.hashes)), self.counts.tolist(), self.clusters.tolist())
-        return dict(zip(self.hashes.tolist(), entries, strict=False))
+        counts = self.counts[:-1].tolist()  # The last count is that of all the pairs.
+        entries = map(_Word, range(len(self.hashes)), counts, self.clusters.tolist(), strict=True)
+        return dict(zip(self.hashes.tolist(), entries, strict=True))
 
     def read(self, pairs: Sequence[WordPair], *, own: bool = False) -> tuple[Floats, Mentions]:
         """Return the pairs' wording features and mentions.

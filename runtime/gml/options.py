@@ -59,7 +59,7 @@ class Settings(Struct, frozen=True):
     without: tuple[str, ...] = ()
     """Factors that are left out, to measure what they are worth."""
 
-    def changed(self, options: GmlOptions, *, stored: bool = False) -> "Settings":
+    def changed(self, options: GmlOptions, *, stored: bool = False) -> Settings:
         """Return these settings with the chosen ones replaced."""
         chosen = {name: value for name, value in asdict(options).items() if value is not None}
         for name in _FOR_BUILDING:

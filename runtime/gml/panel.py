@@ -46,7 +46,7 @@ class Panel:
             scores = [scored.scores[present] for scored, _ in found]
             yield Reading(plain, present, pairs, scores, [pair_vectors(each) for _, each in found])
 
-    def for_words(self, spaces: Sequence[int]) -> "Panel":
+    def for_words(self, spaces: Sequence[int]) -> Panel:
         """Return the encoder that clusters keywords: a sentence encoder if there is one."""
         able = [self.models[encoder] for encoder in spaces] or self.models
         best = min(able, key=lambda model: model.manifest.kind == "cross")

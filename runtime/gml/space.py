@@ -33,7 +33,7 @@ class Space:
     @classmethod
     def build(
         cls, vectors: Vectors, surprises: NDArray[np.float64]
-    ) -> tuple["Space", NDArray[np.float64]]:
+    ) -> tuple[Space, NDArray[np.float64]]:
         """Find the directions, and the trend: a ridge regression of the surprises on the vectors.
 
         Also return each pair's trend as it would be without that pair.

@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from platformdirs import user_cache_path
 
@@ -27,7 +26,6 @@ _BUILD = "4.1"
 """Raise this when the export or the calibration changes, so that caches are built anew."""
 
 _log = logging.getLogger("qmkit")
-T = TypeVar("T")
 
 
 def default_folder() -> Path:
@@ -39,7 +37,7 @@ def default_folder() -> Path:
     return cache / f"default-{_BUILD}"
 
 
-def load_default(load: Callable[[Path], T]) -> T:
+def load_default[T](load: Callable[[Path], T]) -> T:
     """Call ``load`` on the default model, building it if it is absent or damaged."""
     folder = default_folder()
     with suppress(InputError):

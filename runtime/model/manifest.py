@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Literal, TypeVar, get_args
+from typing import Literal, get_args
 
 import msgspec
 from msgspec import Struct
@@ -30,7 +30,6 @@ ENCODERS = "encoders"
 _OPTIONAL = PAIR_GRAPH, MIXED_GRAPH, SEEN, DICTIONARY, WORD_LISTS, EVIDENCE, EVIDENCE_ARRAYS
 FILES = {MANIFEST, WEIGHTS, *_OPTIONAL, *GRAPHS.values(), *get_args(TokenizerFile)}
 
-T = TypeVar("T")
 Kind = Literal["sentence", "cross"]
 Scales = Literal["fixed", "per-token"]
 Precision = Literal["int8", "float16", "float32"]
@@ -123,7 +122,7 @@ def read_manifest(folder: Path) -> Manifest:
     return read_versioned(folder / MANIFEST, Manifest, FORMAT, DamagedModelError)
 
 
-def read_versioned(
+def read_versioned[T](
     path: Path, struct: type[T], newest: int, damaged: Callable[[Path, str], InputError]
 ) -> T:
     """Read the JSON that describes a folder, refusing a format later than ``newest``."""

@@ -34,11 +34,11 @@ class Seen:
     calibrated: Fingerprints = field(default_factory=lambda: np.empty(0, np.uint64))
 
     @classmethod
-    def read(cls, folder: Path) -> "Seen":
+    def read(cls, folder: Path) -> Seen:
         """Read a checked folder's fingerprints. A model that was only imported has none."""
         return cls(**load((folder / SEEN).read_bytes())) if (folder / SEEN).is_file() else cls()
 
-    def plus(self, more: "Seen") -> "Seen":
+    def plus(self, more: Seen) -> Seen:
         """Return these fingerprints and some more. Writing drops any repeats."""
         return Seen(
             np.append(self.trained, more.trained), np.append(self.calibrated, more.calibrated)

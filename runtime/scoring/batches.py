@@ -3,9 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _WINDOW_ITEMS = 2048
 _WINDOW_CHARACTERS = 2_000_000
@@ -15,7 +12,7 @@ _TOKENS_PER_SAVING = 200
 """A job must save a pass for so many. One that gains less spares the memory of a session."""
 
 
-def in_windows(
+def in_windows[T](
     items: Iterable[T], characters: Callable[[T], int], most: int = _WINDOW_ITEMS
 ) -> Iterator[list[T]]:
     """Yield the items in order, a bounded number and size at a time."""

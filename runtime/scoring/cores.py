@@ -6,13 +6,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 @contextmanager
-def beside(cores: int, job: Callable[..., T], *arguments: object) -> Iterator[Future[T]]:
+def beside[T](cores: int, job: Callable[..., T], *arguments: object) -> Iterator[Future[T]]:
     """Run a job that releases the GIL during the block or, with one core, before it.
 
     The job must import nothing. A signal that ends this thread's wait for the import lock leaves

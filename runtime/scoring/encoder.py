@@ -37,7 +37,7 @@ class _Job:
     that the memo has, and then those that the window before this one is still computing.
     """
 
-    def __init__(self, window: list[Item], before: "_Job | None", memo: Memo) -> None:
+    def __init__(self, window: list[Item], before: _Job | None, memo: Memo) -> None:
         fresh, earlier = list(dict.fromkeys(window)), before.rows if before else {}
         borrowed = list(filter(earlier.__contains__, fresh))
         self.fresh = list(filterfalse(earlier.__contains__, fresh))
@@ -86,7 +86,7 @@ class Encoder:
         tokenizer: Tokenizer,
         session: Session,
         threads: int,
-        beside: "Encoder | None" = None,
+        beside: Encoder | None = None,
         lone: Lone | None = None,
         mixed: Spare | None = None,
     ) -> None:

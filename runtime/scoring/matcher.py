@@ -40,7 +40,7 @@ class Matcher(Model):
         refiner: What scores by GML, if that is in use.
     """
 
-    refiner: "Refiner | None" = None
+    refiner: Refiner | None = None
 
     @classmethod
     def load(
@@ -50,9 +50,9 @@ class Matcher(Model):
         device: str = "auto",
         threads: int | None = None,
         gml: bool | GmlOptions = False,
-        evidence: "Source | None" = None,
+        evidence: Source | None = None,
         mapped: bool = False,
-    ) -> "Matcher":
+    ) -> Matcher:
         """Open a model folder, or ``"default"``, which is built on first use.
 
         Args:
@@ -92,10 +92,10 @@ class Matcher(Model):
 
     def use_gml(
         self,
-        labelled: "Sequence[Labelled] | None",
+        labelled: Sequence[Labelled] | None,
         options: GmlOptions,
         advance: Advance | None = None,
-    ) -> "Refiner":
+    ) -> Refiner:
         """Finish loading, for GML on these pairs or else on the folder's evidence."""
         from qmkit.gml.opening import open_refiner  # Plain scoring need not wait for its imports.
 
@@ -104,7 +104,7 @@ class Matcher(Model):
         self.threshold = self.refiner.threshold
         return self.refiner
 
-    def without_gml(self) -> "Matcher":
+    def without_gml(self) -> Matcher:
         """Return a twin whose scores are the model's own."""
         twin = copy(self)
         twin.refiner, twin.threshold = None, self.manifest.calibration.threshold

@@ -41,7 +41,7 @@ class Model(Scorer):
         folder: Path,
         device: str,
         threads: int,
-        beside: "Model | None" = None,
+        beside: Model | None = None,
         *,
         mapped: bool = True,
     ) -> None:

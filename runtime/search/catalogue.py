@@ -37,7 +37,7 @@ class Questions(NamedTuple):
     chinese: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, texts: Sequence[str], vectors: Vectors, folded: Sequence[str] = ()) -> "Questions":
+    def of(cls, texts: Sequence[str], vectors: Vectors, folded: Sequence[str] = ()) -> Questions:
         """Work out the other forms. The texts may come ``folded`` as well."""
         folded = folded or list(map(FOLDING.apply, texts))
         spellings = np.array([hash(bare(text).encode()) for text in folded], np.int64)
@@ -51,7 +51,7 @@ class Ranked(NamedTuple):
     positions: Positions
     log_odds: LogOdds
 
-    def first(self, count: int) -> "Ranked":
+    def first(self, count: int) -> Ranked:
         """Return a copy of the best few of each row."""
         return Ranked(self.positions[:, :count].copy(), self.log_odds[:, :count].copy())
 

@@ -97,11 +97,11 @@ class Index:
         faq: str | os.PathLike[str] | Entries,
         *,
         retriever: Matcher | None = None,
-        reuse: "Index | None" = None,
+        reuse: Index | None = None,
         columns: str | None = None,
         threshold: float | None = None,
         false_answers: float | None = None,
-    ) -> "Index":
+    ) -> Index:
         """Index a FAQ.
 
         Args:
@@ -133,7 +133,7 @@ class Index:
     @classmethod
     def load(
         cls, matcher: Matcher, path: str | os.PathLike[str], *, retriever: Matcher | None = None
-    ) -> "Index":
+    ) -> Index:
         """Open a saved index.
 
         Raises:
@@ -158,7 +158,7 @@ class Index:
         """The lowest score of a match."""
         return self.fitted.value
 
-    def with_threshold(self, threshold: float | Threshold) -> "Index":
+    def with_threshold(self, threshold: float | Threshold) -> Index:
         """Return a twin with another threshold."""
         twin = copy(self)
         twin.fitted = threshold if isinstance(threshold, Threshold) else given(threshold)
@@ -221,7 +221,7 @@ class Index:
         *,
         column: str | None = None,
         false_answers: float = FALSE_ANSWERS,
-    ) -> "Index":
+    ) -> Index:
         """Return a twin whose threshold is fitted to real queries, given as for ``evaluate``."""
         check_share(false_answers)
         trial = trials.Trial(self._answers, self.faq, queries, column)

@@ -26,7 +26,7 @@ class Identity(msgspec.Struct, frozen=True):
     curves: str
 
     @classmethod
-    def of(cls, matcher: Matcher) -> "Identity":
+    def of(cls, matcher: Matcher) -> Identity:
         """Describe a loaded model."""
         manifest = matcher.manifest
         files = [manifest.checksums[n] for n in (WEIGHTS, GRAPHS["cpu"], manifest.text.tokenizer)]
@@ -36,7 +36,7 @@ class Identity(msgspec.Struct, frozen=True):
         )
         return cls(manifest.source.name, network, curves)
 
-    def succeeds(self, earlier: "Identity") -> bool:
+    def succeeds(self, earlier: Identity) -> bool:
         """Tell whether both are one network, or builds of the default, which no user chooses."""
         return self.network == earlier.network or self.name == earlier.name == default.NAME
 

@@ -48,7 +48,7 @@ _encode = msgspec.json.Encoder(enc_hook=str).encode
 
 def create_app(
     matcher: Matcher,
-    index: "Index | None" = None,
+    index: Index | None = None,
     *,
     api_key: str | None = None,
     anonymous: bool = False,
@@ -126,7 +126,7 @@ def _endpoint(operation: Operation, service: Service, gate: Gate) -> Endpoint:
     return endpoint
 
 
-def _decode(decoder: "msgspec.json.Decoder[Any]", body: bytearray) -> Any:
+def _decode(decoder: msgspec.json.Decoder[Any], body: bytearray) -> Any:
     try:
         return decoder.decode(body.removeprefix("\ufeff".encode()))
     except msgspec.ValidationError as error:

@@ -24,7 +24,7 @@ class _Job:
     items: Sequence[Any]
     cost: int
     """Of each item, in pairs."""
-    done: "asyncio.Future[list[Any]]"
+    done: asyncio.Future[list[Any]]
     results: list[Any] = field(default_factory=list)
 
 
@@ -48,9 +48,7 @@ class Batcher:
         self.queued = self._running = self._expected = 0
         self._pause: asyncio.TimerHandle | None = None
 
-    def submit(
-        self, work: Work, items: Sequence[Any], cost: int = 1
-    ) -> "asyncio.Future[list[Any]]":
+    def submit(self, work: Work, items: Sequence[Any], cost: int = 1) -> asyncio.Future[list[Any]]:
         """Return the future results of one or more items. Cancelling it drops what is left."""
         size = cost * len(items)
         if self.queued and self.queued + size > self._limits.max_queue:
@@ -117,7 +115,7 @@ class Batcher:
         self,
         parts: list[tuple[_Job, Sequence[Any]]],
         began: float,
-        running: "asyncio.Future[Sequence[Any]]",
+        running: asyncio.Future[Sequence[Any]],
     ) -> None:
         self._running -= 1
         error, start = running.exception(), 0

@@ -38,7 +38,7 @@ class _Rate:
         raw = self.matcher.score(pairs, raw=True)
         log_odds = self.matcher.manifest.calibration.of_pairs(raw, pairs)
         scores = sigmoid(log_odds).astype(raw.dtype)
-        return list(map(Rating, scores.tolist(), log_odds.tolist()))
+        return list(map(Rating, scores.tolist(), log_odds.tolist(), strict=True))
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,10 +51,10 @@ class _FindCut:
 
 @dataclass(frozen=True, slots=True)
 class _Search:
-    index: "Index"
+    index: Index
     top_k: int
 
-    def __call__(self, queries: list[str]) -> "list[list[Hit]]":
+    def __call__(self, queries: list[str]) -> list[list[Hit]]:
         return self.index.search(queries, self.top_k)
 
 
@@ -66,7 +66,7 @@ class Service:
         index: The FAQ. It may be replaced at any time.
     """
 
-    def __init__(self, matcher: Matcher, index: "Index | None", limits: Limits) -> None:
+    def __init__(self, matcher: Matcher, index: Index | None, limits: Limits) -> None:
         self.matcher, self.index, self.limits = matcher.without_gml(), index, limits
         self._rate = {False: _Rate(self.matcher), True: _Rate(self.matcher.keeping_ends())}
         self.metrics = Metrics()
@@ -115,7 +115,7 @@ class Service:
                 ratings[at] = Rating(0.0, _NO_MATCH)
         return ratings
 
-    async def search(self, query: str, top_k: int) -> "tuple[list[Hit], float]":
+    async def search(self, query: str, top_k: int) -> tuple[list[Hit], float]:
         """Return one query's hits, and the threshold that they were held to."""
         if (index := self.index) is None:
             raise RefusalError(404, "this server has no FAQ; start it with --faq F")

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec import Struct
 
@@ -11,7 +10,6 @@ from qmkit.text.foreign import ForeignText
 from qmkit.text.rules import TextRules
 from qmkit.text.tagger import DICTIONARY, Tagger
 
-T = TypeVar("T")
 Item = str | tuple[str, str]
 """What the network reads at once: a normalized question, or a pair of them."""
 Splitter = Callable[[list[str]], list[list[int]]]
@@ -116,7 +114,7 @@ class Tokenizer:
             tuple(map(self._tag, item)) if self._tagger and not isinstance(item, str) else (),
         )
 
-    def _cut(self, items: list[T], size: int) -> list[T]:
+    def _cut[T](self, items: list[T], size: int) -> list[T]:
         return items[max(len(items) - size, 0) :] if self.keeps_end else items[:size]
 
     def _tag(self, text: str) -> list[int]:

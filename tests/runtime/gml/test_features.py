@@ -37,7 +37,7 @@ def hashes(pairs):
 def test_chains_imply_what_a_search_of_the_graph_does(labels):
     chains, without_itself = Chains.build(hashes(labels), np.array(list(labels.values())))
     others = [{ends: y for ends, y in labels.items() if ends != pair} for pair in labels]
-    assert without_itself.tolist() == list(map(implied_by, others, labels))
+    assert without_itself.tolist() == list(map(implied_by, others, labels, strict=True))
     known, implied, _ = chains.look_up(hashes(ALL_PAIRS))
     assert known.tolist() == [labels.get(pair, UNKNOWN) for pair in ALL_PAIRS]
     assert implied.tolist() == [implied_by(labels, pair) for pair in ALL_PAIRS]
