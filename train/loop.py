@@ -162,7 +162,7 @@ class Loop:
         total = 0.0
         for part in parts:
             with nullcontext() if part is parts[-1] else accelerator.no_sync(self._wrapped):
-                loss = self._wrapped([pairs[at] for at in part], labels[part]).loss
+                loss = self._wrapped([pairs[at] for at in part], labels[part.tolist()]).loss
                 accelerator.backward(loss * len(part) / len(pairs))
             total += loss.item() * len(part) / len(pairs)
         if not np.isfinite(total):
