@@ -91,4 +91,5 @@ class GlyphTable(nn.Module):
 
     def forward(self, ids: Tensor) -> Tensor:
         """Return the tokens' vectors."""
-        return nn.functional.embedding(self.rows[ids], self.table)
+        rows = nn.functional.embedding(ids, self.rows[:, None])[..., 0]  # It traces as a Gather.
+        return nn.functional.embedding(rows, self.table)

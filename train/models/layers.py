@@ -93,7 +93,9 @@ def attend(layer: Any, states: Tensor, bias: Tensor | None, only: Tensor | None 
         scores = scores + bias.to(scores.dtype)
     context = (attention.dropout(scores.softmax(-1)) @ value).transpose(1, 2).flatten(2)
     if only is not None:
-        context, states = context.flatten(0, 1)[only], states.flatten(0, 1)[only]
+        context, states = (
+            nn.functional.embedding(only, x.flatten(0, 1)) for x in (context, states)
+        )
     output: Tensor = layer.attention.output(context, states)
     return output
 
