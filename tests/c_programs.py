@@ -31,7 +31,7 @@ def run_c(*line, env=None, text="", status=0):
         encoding="utf-8",
         timeout=200,
     )
-    assert (result.returncode, result.stderr) == (status, ""), result.stdout
+    assert (result.returncode, result.stderr) == (status, ""), result.stdout + result.stderr
     return result.stdout
 
 

@@ -36,6 +36,7 @@ if not os.fork():
 assert os.wait()[1] == 0
 
 endless = [f"{number} {'怎么退款' * 15}" for number in range(100_000)]
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 interrupt = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
 try:
     interrupt.start()
