@@ -34,6 +34,7 @@ search = Extension(
     ["runtime/search/_kernel.pyx"],
     extra_compile_args=exact,
 )
+words = Extension("qmkit.text._words", ["runtime/text/_words.pyx"])
 headers = {
     "include_dirs": [f"{_LIBQM}/include", f"{_LIBQM}/src"],
     "depends": _files(f"{_LIBQM}/*/*.h", f"{_LIBQM}/src/*.map"),
@@ -74,5 +75,7 @@ class Build(build_ext):
 
 
 on_linux = sys.platform == "linux"
-modules = cythonize([core, search, *[bridge] * on_linux], build_dir="build/cython", quiet=True)
+modules = cythonize(
+    [core, search, words, *[bridge] * on_linux], build_dir="build/cython", quiet=True
+)
 setup(ext_modules=[*modules, *[library] * on_linux], cmdclass={"build_ext": Build})

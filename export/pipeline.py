@@ -27,7 +27,7 @@ from qmkit.model import manifest as folders
 from qmkit.model.calibration import UNCALIBRATED, Calibration
 from qmkit.model.manifest import GRAPHS, MIXED_GRAPH, PAIR_GRAPH, Manifest, Parity, Recipe
 from qmkit.model.seen import Seen, fingerprints
-from qmkit.scoring.scorer import Pair
+from qmkit.scoring.scorer import Pair, compare_all
 from qmkit.scoring.session import import_onnxruntime
 from qmkit.text.language import LanguageCode
 from qmkit.text.tokenizer import Tokenizer
@@ -118,13 +118,16 @@ def _write(
         drafts.tokenizer, rows = vocabulary.trim(folder, drafts.tokenizer, languages, texts)
         network.keep_tokens(rows)
 
+    read, findings, _ = compare_all(drafts.tokenizer, theirs)
     calibration = prior = _prior(checkpoint, reference, built_in)
     for recipe, graph, in_float in _candidates(network, drafts, built_in.pairs, measured, quantize):
         raw = drafts.raw(graph, pairs)
         cpu = reference.compare(raw, prior, recipe)
         if cpu and labelled:
-            raws = drafts.raw(graph, theirs)
-            calibration = fitting.refit(prior, raws, theirs, labelled.labels, kind, precision)
+            raws = drafts.raw(graph, read)
+            calibration = fitting.refit(
+                prior, raws, read, labelled.labels, kind, precision, findings=findings
+            )
             cpu = reference.compare(raw, calibration, recipe)
         if cpu and (found := _for_gpu(in_float, drafts, reference, calibration)):
             gpu_graph, gpu = found
@@ -140,7 +143,7 @@ def _write(
         raise QmError(f"no graph of {checkpoint.name} agrees with its float model")
 
     if checkpoint.record or theirs:
-        fitted = Seen(calibrated=fingerprints(theirs, own.normalizer))
+        fitted = Seen(calibrated_by_key=fingerprints(theirs))
         checkpoint.seen().plus(fitted).write(folder)
     manifest = Manifest(
         format=folders.FORMAT,

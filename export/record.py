@@ -10,7 +10,8 @@ from qmkit.model.calibration import Calibration
 from qmkit.model.manifest import Kind, Origin, read_versioned, verify_checksums
 from qmkit.text.rules import TextRules
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds the conflicts' weights, and hashes seen pairs by ``spelling.key``."""
 RECORD = "qmkit.json"
 HELD_OUT = "held_out.jsonl"
 LAYERS = "layers.onnx"

@@ -9,7 +9,7 @@ from qmkit.gml.options import GmlOptions
 from qmkit.scoring.matcher import Matcher
 
 if TYPE_CHECKING:
-    from qmkit.search.duplicates import Groups, deduplicate
+    from qmkit.dedup.duplicates import Groups, deduplicate
     from qmkit.search.index import Hit, Index
 
 # onnxruntime reads this when it is first imported, which waits until a model is loaded.
@@ -19,11 +19,14 @@ __all__ = [
     "GmlOptions", "Groups", "Hit", "Index", "InputError", "Matcher", "QmError", "deduplicate",
 ]  # fmt: skip
 
-_ON_DEMAND = {"Groups": "duplicates", "deduplicate": "duplicates", "Hit": "index", "Index": "index"}
+_ON_DEMAND = {
+    **dict.fromkeys(("Groups", "deduplicate"), "dedup.duplicates"),
+    **dict.fromkeys(("Hit", "Index"), "search.index"),
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import search when it is first used, as scoring need not wait for faiss."""
     if name not in _ON_DEMAND:
         raise AttributeError(f"module 'qmkit' has no attribute {name!r}")
-    return getattr(import_module(f"qmkit.search.{_ON_DEMAND[name]}"), name)
+    return getattr(import_module(f"qmkit.{_ON_DEMAND[name]}"), name)

@@ -10,6 +10,7 @@ from qmkit.errors import InputError
 from qmkit.export.examples import Examples
 from qmkit.scoring.scorer import Pair
 from qmkit.text.rules import FOLDING
+from qmkit.text.spelling import fold
 
 NORMALIZER = FOLDING
 """That of every model we train."""
@@ -22,7 +23,7 @@ _log = logging.getLogger("qmkit")
 
 def key_of(pair: Pair) -> Pair:
     """Return what a pair shares with its repeats: its normalized texts, sorted."""
-    first, second = sorted(map(NORMALIZER.apply, pair))
+    first, second = sorted(map(fold, pair))
     return first, second
 
 

@@ -25,12 +25,11 @@ from qmkit.model.calibration import Calibration
 from qmkit.model.manifest import Kind, checksums, write_json
 from qmkit.model.seen import Seen, fingerprints
 from qmkit.progress import progress_bar
-from qmkit.scoring.scorer import network_inputs
+from qmkit.scoring.scorer import compare_all, network_inputs
 from qmkit.text.tagger import DICTIONARY, Tagger
 from qmkit.text.tokenizer import Tokenizer
 from qmkit.train import saving
 from qmkit.train.base import text_rules, width_of
-from qmkit.train.data import NORMALIZER
 from qmkit.train.loop import Loop
 from qmkit.train.models.build import build_model
 from qmkit.train.models.common import PairModel
@@ -57,7 +56,9 @@ class Trained(NamedTuple):
 
 
 def _prepared(model: PairModel, examples: Examples) -> Examples:
-    return replace(examples, pairs=list(map(model.tokenizer.rules.prepare, examples.pairs)))
+    """Return the pairs as the model will read them when it scores."""
+    read, *_ = compare_all(model.tokenizer, examples.pairs)
+    return replace(examples, pairs=list(map(model.tokenizer.rules.prepare, read)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,8 +116,9 @@ class Run:
             self._get_ready(model, settings, sides, stack)
             loop = Loop(model, settings, self.accelerator, *sides, targets)
             progress, raw = loop.run(state, self.job, resume=self.workspace.resume)
+        read, findings, _ = compare_all(model.tokenizer, held_out.pairs)
         calibration = fitting.refit(
-            None, raw, held_out.pairs, held_out.labels, settings.kind, None, "held-out pairs"
+            None, raw, read, held_out.labels, settings.kind, None, "held-out pairs", findings
         )
         return Trained(model, settings, progress.aucs, raw, calibration)
 
@@ -126,7 +128,7 @@ class Run:
         """Write all of a checkpoint but its record, and return that."""
         saving.save_model(trained.model, self.base, folder)
         saving.save_held_out(held_out, folder)
-        seen = Seen(*(fingerprints(side.pairs, NORMALIZER) for side in (train, held_out)))
+        seen = Seen(*(fingerprints(side.pairs) for side in (train, held_out)))
         self.base.seen().plus(earlier).plus(seen).write(folder)
         self._write_dictionary(folder)
         return record.Record(

@@ -1,5 +1,6 @@
 """``qm-dedup``: every row of a file, with the group of those that ask the same."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -11,11 +12,13 @@ from qmkit.commands.destination import Destination, destination
 from qmkit.commands.faq import RetrieverOption, load_retriever
 from qmkit.commands.model import announce, load_model
 from qmkit.commands.shell import log
+from qmkit.dedup.duplicates import group_rows
+from qmkit.dedup.rows import read_earlier, read_rows
 from qmkit.errors import InputError
 from qmkit.files import output as tables
 from qmkit.files.asked import open_questions
 from qmkit.progress import progress_bar
-from qmkit.search.duplicates import deduplicate
+from qmkit.search.models import Models
 
 
 @shell.grouped(to=destination)
@@ -30,6 +33,13 @@ def dedup(
         float | None,
         shell.threshold_option("The lowest mean score between groups that join.", "by the size"),
     ] = None,
+    within: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Group only rows with one value here.")
+    ] = None,
+    against: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DONE", help="An earlier output, whose groups rows may join."),
+    ] = None,
     retriever: RetrieverOption = None,
     columns: Annotated[
         str | None, typer.Option(metavar="QUESTION", help="The column, by name or number from 1.")
@@ -39,32 +49,36 @@ def dedup(
     device: shell.DeviceOption = "auto",
     threads: shell.ThreadsOption = None,
 ) -> None:
-    """Add to every question its group, and whether it is the group's representative (0 or 1)."""
-    shell.refuse_overwrite(to.path, questions)
+    """Add to every question its group, whether it represents that (0 or 1), and its score."""
+    shell.refuse_overwrite(to.path, questions, *against or ())
+    if [str(path) for path in (questions, *(against or ()))].count("-") > 1:
+        raise InputError("standard input can be the questions or an earlier output, not both")
     with (
         open_questions(questions, columns, encoding, sheet) as file,
         tables.open_output(to.path) as stream,
     ):
-        if len(file.chosen) > 1:
-            raise InputError("--columns takes one column here, that of the questions")
+        new = read_rows(file, within)
+        if within and within.strip().isdecimal() and within not in file.names:
+            within = file.names[
+                int(within) - 1
+            ]  # An earlier output may order its columns otherwise.
+        earlier = read_earlier(against or (), file.names[file.chosen[0]], within)
         tables.check_fits(to.kind, len(file), file.longest_cell)
         matcher = load_model(model, device, threads, [to.path])
         log.info("%s", file.describe())
-        found = deduplicate(
-            matcher,
-            (question for _, question in file),
-            retriever=load_retriever(retriever, matcher),
-            threshold=threshold,
-            progress=progress_bar,
-        )
+        models = Models(matcher, load_retriever(retriever, matcher))
+        found = group_rows(models, new, earlier, threshold, progress_bar)
         announce(model, matcher, found.threshold)
         stands = (found.representative == np.arange(len(file))).astype(int)
-        added = zip(found.group.tolist(), stands.tolist(), strict=True)
+        scores = (None if math.isnan(own) else tables.Score(own) for own in found.score.tolist())
+        added = zip(found.group.tolist(), stands.tolist(), scores, strict=True)
         rows = ([*cells, *own] for (cells, _), own in zip(file, added, strict=True))
-        header = tables.result_header(file.names, ["group", "representative"])
-        tables.write_table(stream, to.kind, header, rows, [*file.types, int, int])
-    sizes = np.bincount(found.group, minlength=1)[1:]
+        header = tables.result_header(file.names, ["group", "representative", "score"])
+        tables.write_table(stream, to.kind, header, rows, [*file.types, int, int, float])
+    _, sizes = np.unique(found.group[found.representative >= 0], return_counts=True)
     log.info(f"{len(sizes):,} groups, of which {(sizes > 1).sum():,} have several rows")
+    if against:
+        log.info(f"{(found.representative < 0).sum():,} more rows joined earlier groups")
     if found.foreign:
         log.info(
             f"{found.foreign:,} of the questions are outside the model's languages, "

@@ -1,7 +1,7 @@
 """``qm-score``: a probability and a label for every pair of a file."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,6 +20,7 @@ from qmkit.files import output as tables
 from qmkit.files.folder import PairFolder, files_under
 from qmkit.files.pairs import PairFile, PairRow, open_pairs
 from qmkit.gml.options import GmlOptions
+from qmkit.model.conflict_weights import describe
 from qmkit.progress import Advance, progress_bar
 from qmkit.scoring.cluster import connect
 from qmkit.scoring.metrics import Confusion
@@ -63,13 +64,13 @@ def score(
     ] = None,
     request: gml.Request,
     explain: Annotated[
-        bool, typer.Option("--explain", help="GML: add each factor's share of the log-odds.")
+        bool, typer.Option("--explain", help="Name each pair's conflicts, and add GML's factors.")
     ] = False,
     options: GmlOptions,
 ) -> None:
     """Add a score (a probability) and a match (0 or 1) to every pair of questions."""
     shell.refuse_overwrite(to.path, pairs)
-    request.check(options, pairs, to.path, explain=explain)
+    request.check(options, pairs, to.path)
     if ray is not None and (request.gml or request.evidence):
         raise InputError("GML does not run on a cluster; leave out --ray, or --gml and --evidence")
     opener = partial(open_pairs, columns=columns, encoding=encoding, sheet=sheet)
@@ -94,7 +95,7 @@ def score(
                 request=request,
                 options=options,
             )
-            results = score_rows(matcher, row_windows(file), explain=explain)
+            results = score_rows(matcher, row_windows(file), raw=raw, explain=explain)
         else:
             matcher = load_model(model, "cpu", 1, [to.path])
             cluster = stack.enter_context(connect(ray, device, threads))
@@ -102,18 +103,21 @@ def score(
             announce(model, matcher, threshold, device=str(cluster))
             sent = ([row.pair for row in window] for window in row_windows(file))
             # The cluster reads the file to its end before the rows are read again.
-            both = zip(cluster.stream(matcher, sent), row_windows(file), strict=True)
+            both = zip(cluster.stream(matcher, sent, raw=raw), row_windows(file), strict=True)
             results = ((rows, scored) for scored, rows in both)
         log.info("%s", file.describe())
-        added = (
+        added: dict[str, type] = (
             {"raw": float, "score": float, "match": int} if raw else {"score": float, "match": int}
         )
         if explain and matcher.refiner:
             added |= {"gml_known": int} | {f"gml_{name}": float for name in matcher.refiner.factors}
+        if explain:
+            added["conflict"] = str
+        weights = matcher.conflict_weights if explain else None
         header = tables.result_header(file.names, list(added))
         tally = _Tally()
         with progress_bar(len(file), "Scoring", hidden=to.on_screen) as advance:
-            rows = _scored_rows(results, threshold, raw, explain, tally, advance)
+            rows = _scored_rows(results, threshold, weights, tally, advance)
             tables.write_table(stream, to.kind, header, rows, [*file.types, *added.values()])
     for note in text_notes(matcher, empty=tally.empty, foreign=tally.foreign, cut=tally.cut):
         log.info("%s", note)
@@ -126,11 +130,11 @@ def score(
 def _scored_rows(
     results: Iterable[tuple[list[PairRow], Scored]],
     threshold: float,
-    with_raw: bool,
-    explain: bool,
+    weights: Mapping[str, float] | None,
     tally: _Tally,
     advance: Advance,
 ) -> Iterator[list[Any]]:
+    """Yield the rows with their results. Given the conflicts' ``weights``, explain those too."""
     for rows, scored in results:
         known = np.zeros(len(rows), np.bool_) if scored.known is None else scored.known
         matches = np.where(known, scored.scores == 1, scored.scores >= threshold)
@@ -142,13 +146,15 @@ def _scored_rows(
         tally.foreign += scored.foreign
         tally.known += int(known.sum())
         tally.cut += scored.cut
-        values = zip(scored.raw.tolist(), scored.scores.tolist(), matches.tolist(), strict=True)
-        for at, (row, (raw, value, match)) in enumerate(zip(rows, values, strict=True)):
-            added = [tables.Score(value), int(match)]
-            if with_raw:
-                added.insert(0, tables.Score(raw))
-            if explain and scored.shares is not None:
-                added += [int(known[at]), *map(tables.Score, scored.shares[at].tolist())]
+        values = zip(rows, scored.scores.tolist(), matches.tolist(), strict=True)
+        for at, (row, value, match) in enumerate(values):
+            added: list[Any] = [tables.Score(value), int(match)]
+            if scored.raw is not None:
+                added.insert(0, tables.Score(float(scored.raw[at])))
+            if weights is not None:
+                if scored.shares is not None:
+                    added += [int(known[at]), *map(tables.Score, scored.shares[at].tolist())]
+                added.append(describe(int(scored.findings[at]), weights))
             yield row.cells + ([None] * len(added) if math.isnan(value) else added)
         advance(len(rows))
 

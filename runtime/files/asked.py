@@ -71,10 +71,12 @@ class QuestionFile:
         longest_cell: The length of the longest cell.
     """
 
-    def __init__(self, table: Table, wanted: Sequence[str]) -> None:
+    def __init__(self, table: Table, wanted: Sequence[str], likely: str | None = None) -> None:
+        """Take the ``likely`` column for the questions, if it is there and none is wanted."""
         self._table = table
         self.survey = Survey(table.header, table.sample)
         titles = table.titles(self.survey.titles)
+        wanted = wanted or [name for name in titles if name == likely][:1]
         self.chosen = [look_up(name, titles) for name in wanted] or [find_question(self.survey)]
         self._length = self.longest_cell = used = 0
         for row in table:
@@ -100,7 +102,12 @@ class QuestionFile:
 
 
 def open_questions(
-    path: Path, columns: str | None = None, encoding: str | None = None, sheet: str | None = None
+    path: Path,
+    columns: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    *,
+    likely: str | None = None,
 ) -> AbstractContextManager[QuestionFile]:
     """Open a plain list of questions, or a table of any format. ``-`` is standard input.
 
@@ -108,10 +115,14 @@ def open_questions(
         InputError: The file cannot be read, or can be read in more than one way.
     """
     wanted = split_columns(columns)
-    asked = {names.fold(name) for name in wanted if not name.strip().isdigit()}
+    asked = {
+        names.fold(name)
+        for name in [*wanted, *filter(None, [likely])]
+        if not name.strip().isdigit()
+    }
     return open_table(
         path,
-        lambda table: QuestionFile(table, wanted),
+        lambda table: QuestionFile(table, wanted, likely),
         wanted=wanted,
         is_name=lambda name: is_column_name(name) or names.fold(name) in asked,
         encoding=encoding,

@@ -1,6 +1,5 @@
 """Reading a FAQ: its rows, their wordings, and which rows share an answer."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +9,8 @@ from msgspec import Struct
 from qmkit.errors import InputError
 from qmkit.files import names
 from qmkit.files.asked import find_question, is_column_name
-from qmkit.files.columns import NoPairsError, are_categories, look_up
+from qmkit.files.columns import NoPairsError, are_categories, asks, look_up
+from qmkit.files.frames import is_column, is_table, plain, table_of, without_gaps
 from qmkit.files.records import check_value
 from qmkit.files.roles import Role, Survey
 from qmkit.files.rows import ABSENT, Row, as_text, cell_text, filled_width, longest_cell, padded
@@ -18,7 +18,7 @@ from qmkit.files.table import Table, open_table, split_columns
 from qmkit.files.wordings import Splitter, read_wordings
 
 Entries = Iterable[str | Sequence[Any] | Mapping[str, Any]] | Mapping[str, Any]
-"""Questions, (question, answer) tuples, records, a pandas table, or one mapping to answers."""
+"""Questions, (question, answer) tuples, records, a table, or one mapping to answers."""
 
 _IDS = "id", "faqid", "key", "编号", "序号"
 
@@ -81,15 +81,17 @@ def faq_of(entries: Entries, columns: str | None = None) -> tuple[Faq, list[str]
     """Return the same for a program's own entries. An error's line is the entry's number."""
     keys: dict[str, None] = {}
     rows = []
-    if hasattr(entries, "columns") and hasattr(entries, "to_dict"):  # It would yield its names.
-        entries = entries.to_dict("records")
-    for line, entry in enumerate(entries.items() if isinstance(entries, Mapping) else entries, 1):
+    if is_table(entries) and not _maps_to_answers(entries, columns):
+        return _interpret(table_of(entries, is_column_name, lists=True), split_columns(columns))
+    for line, entry in enumerate(
+        entries.items() if isinstance(entries, Mapping) else without_gaps(entries), 1
+    ):
         record = [entry] if isinstance(entry, str) else entry
         if isinstance(record, Sequence) and len(record) in (1, 2):
             record = dict(zip(("question", "answer"), record, strict=False))
         if not isinstance(record, Mapping) or not all(isinstance(key, str) for key in record):
             raise InputError(f"entry {line} is not a question, a (question, answer) or a dict")
-        record = {key: _given(cell) for key, cell in record.items()}
+        record = {key: plain(cell) for key, cell in record.items()}
         check_value(line, record)
         keys.update(dict.fromkeys(record))
         rows.append(Row(line, [record.get(key) for key in keys]))
@@ -97,10 +99,18 @@ def faq_of(entries: Entries, columns: str | None = None) -> tuple[Faq, list[str]
     return _interpret(table, split_columns(columns))
 
 
-def _given(cell: Any) -> Any:
-    if isinstance(cell, float) and math.isnan(cell):  # pandas' blank.
-        return None
-    return list(cell) if isinstance(cell, tuple) else cell
+def _maps_to_answers(entries: Any, columns: str | None) -> bool:
+    """Tell a dict from question to answer from a dict of columns.
+
+    Answers may be lists too. Then only the names can tell, as those of columns ask nothing.
+    """
+    if not isinstance(entries, Mapping) or columns:
+        return False
+    if not (entries and all(map(is_column, entries.values()))):
+        return True
+    titles = list(map(str, entries))
+    are_named = any(map(is_column_name, titles))
+    return not are_named and (any(map(asks, titles)) or len(set(map(len, entries.values()))) > 1)
 
 
 def _interpret(table: Table, wanted: Sequence[str]) -> tuple[Faq, list[str]]:

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 from qmkit.files.columns import Columns, choose_columns
 from qmkit.files.delimited import unquote_again
+from qmkit.files.frames import is_empty, table_of
 from qmkit.files.labels import parse_label
+from qmkit.files.names import names_question
 from qmkit.files.rows import (
     ABSENT,
     LineError,
@@ -103,6 +105,15 @@ def read_question(row: Row, position: int) -> str:
     if cell is ABSENT or isinstance(cell, list | dict):
         raise LineError(row.line, "a question is missing or is not text; give each record its own")
     return unquote_again(as_text(cell))
+
+
+def pairs_of(frame: Any, columns: str | None) -> list[tuple[str, str]]:
+    """Return the pairs of a program's own table, whose columns are found as a file's are."""
+    if is_empty(frame):
+        return []
+    table = table_of(frame, names_question)
+    first, second, *_ = choose_columns(table.header, table.sample, split_columns(columns))
+    return [(read_question(row, first), read_question(row, second)) for row in table]
 
 
 def open_pairs(

@@ -65,7 +65,7 @@ def write_rows(
 ) -> None:
     """Write a table. A column's type is Arrow's own, ``int`` or ``float``, or else text."""
     arrow = import_pyarrow()
-    plain = {int: arrow.int64(), float: arrow.float64(), None: arrow.string()}
+    plain = {int: arrow.int64(), float: arrow.float64(), str: arrow.string(), None: arrow.string()}
     kinds = [kind for _, kind in zip_longest(header, types)]
     schema = arrow.schema(zip(header, (plain.get(kind, kind) for kind in kinds), strict=True))
     waiting = iter(rows)

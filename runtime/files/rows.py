@@ -62,6 +62,12 @@ def as_text(cell: Any) -> str:
     return str(cell)
 
 
+def as_label(cell: Any) -> str:
+    """Return a cell as it is compared. A column with blanks makes pandas write 7 as 7.0."""
+    text = "" if cell != cell else as_text(cell).strip()
+    return text.removesuffix(".0") if text.removesuffix(".0").isdecimal() else text
+
+
 def is_number(text: str) -> bool:
     """Tell whether a cell is a number in one of the usual spellings."""
     return bool(_NUMBER.fullmatch(text))

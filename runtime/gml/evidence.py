@@ -17,6 +17,7 @@ from qmkit.gml.factors import Floats, Layout
 from qmkit.gml.keywords import Vocabulary
 from qmkit.gml.options import Settings
 from qmkit.gml.space import Space
+from qmkit.model import conflict_weights
 from qmkit.model.manifest import (
     EVIDENCE,
     EVIDENCE_ARRAYS,
@@ -39,6 +40,8 @@ class Summary(Struct, frozen=True):
     """Those with enough pairs to learn from. Other pairs have only similarities and chains."""
     pairs: int
     learned_from: int
+    conflicts: conflict_weights.Weights | None = None
+    """Evidence of format 4 has none, and takes the model's."""
 
     def __str__(self) -> str:
         encoders = f", with {self.encoders} encoders" if self.encoders > 1 else ""

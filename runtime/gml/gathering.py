@@ -18,6 +18,8 @@ from qmkit.gml.lengths import length_steps
 from qmkit.gml.options import Settings
 from qmkit.gml.panel import Panel
 from qmkit.gml.space import Space
+from qmkit.model import conflict_weights
+from qmkit.model.conflict_weights import Findings
 from qmkit.model.fitting import MIN_OF_EACH_LABEL, ReversedLabelsError, fit_curve, has_enough
 from qmkit.model.manifest import FORMAT
 from qmkit.progress import Advance
@@ -46,24 +48,20 @@ def gather(
     labels, languages = labels[chosen], languages[chosen]
     if advance:
         advance(len(labelled) - len(pairs))
-    scores, vectors = _encode(panel, pairs, advance)
+    texts, findings, scores, vectors = _encode(panel, pairs, advance)
     spaces = tuple(encoder for encoder, own in enumerate(vectors) if own.size)
     if pairs and len(spaces) < len(vectors):
         _log.info("a cross-encoder's folder has no pair vectors; export it again for neighbours")
     if pairs:
         _refuse_reversed(scores[0], labels)
 
-    def embed(words: list[str]) -> Vectors:
-        found = _encode(panel.for_words(spaces), [(word, word) for word in words], None)
-        return found[1][0] if spaces else found[0][0][:, None]
-
-    words = [(wording.split(a), wording.split(b)) for a, b in map(wording.fold, pairs)]
-    vocabulary = keywords.Vocabulary.build(words, embed)
+    words = [(wording.split(a), wording.split(b)) for a, b in texts]
+    vocabulary = keywords.Vocabulary.build(words, lambda some: panel.embed_words(some, spaces))
     overlaps, mentions = vocabulary.read(words, own=True)
     layout = Layout(len(vectors), spaces)
     features = layout.table(scores, languages, overlaps, implied[chosen])
     _bound(features, layout)
-    first = learning.first_estimate(layout, features, length_steps(pairs), labels, settings)
+    first = learning.first_estimate(layout, features, length_steps(texts), labels, settings)
     features[:, layout.length], expected = first.length_effects, first.probabilities
     odds, sums = keywords.learn_odds(mentions, vocabulary.cells, labels, expected)
     built = [Space.build(vectors[encoder], labels - expected) for encoder in spaces]
@@ -79,14 +77,17 @@ def gather(
         odds,
     )
     learned = tuple(LANGUAGES[language] for language in np.unique(languages))
-    summary = Summary(FORMAT, settings, len(vectors), spaces, learned, len(distinct), len(pairs))
+    prior = panel.models[0].manifest.calibration.conflicts
+    conflicts = conflict_weights.learn(expected, findings, labels, prior)
+    sizes = len(distinct), len(pairs)
+    summary = Summary(FORMAT, settings, len(vectors), spaces, learned, *sizes, conflicts)
     return Evidence(summary, chains, vocabulary, [space for space, _ in built], cases)
 
 
 def _distinct(labelled: Sequence[Labelled]) -> tuple[list[Labelled], NDArray[np.int64]]:
     """Keep one of each pair, with its commoner label, in the order of their hashes."""
     copies: defaultdict[tuple[int, ...], list[Labelled]] = defaultdict(list)
-    hashes = wording.question_hashes(wording.fold(each.pair) for each in labelled)
+    hashes = wording.question_hashes(each.pair for each in labelled)
     for key, each in zip(map(tuple, hashes.tolist()), labelled, strict=True):
         copies[key].append(each)
     kept, disputed = {}, 0
@@ -151,8 +152,8 @@ def _refuse_reversed(scores: NDArray[np.float32], labels: NDArray[np.bool_]) -> 
 
 def _encode(
     panel: Panel, pairs: list[Pair], advance: Advance | None
-) -> tuple[list[NDArray[np.float32]], list[Vectors]]:
-    """Return each encoder's scores and pair vectors."""
+) -> tuple[list[Pair], Findings, list[NDArray[np.float32]], list[Vectors]]:
+    """Return the pairs as read, their conflicts, and each encoder's scores and pair vectors."""
     readings = []
     for reading in panel.read(pair_windows(pairs) if pairs else [[]]):
         readings.append(reading)
@@ -160,7 +161,9 @@ def _encode(
             advance(len(reading.pairs))
     scores = zip(*(reading.scores for reading in readings), strict=True)
     vectors = zip(*(reading.vectors for reading in readings), strict=True)
-    return [np.concatenate(own) for own in scores], [np.concatenate(own) for own in vectors]
+    texts = [pair for reading in readings for pair in reading.texts]
+    findings = np.concatenate([reading.plain.findings for reading in readings])
+    return texts, findings, list(map(np.concatenate, scores)), list(map(np.concatenate, vectors))
 
 
 def _bound(features: NDArray[np.float64], layout: Layout) -> NDArray[np.float64]:

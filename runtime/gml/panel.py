@@ -1,56 +1,68 @@
 """A model and its further encoders, reading the same pairs."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import tee
+from itertools import compress, tee
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qmkit.gml.space import pair_vectors
+from qmkit.model.calibration import sigmoid
 from qmkit.model.seen import Seen
+from qmkit.scoring.batches import pair_windows
 from qmkit.scoring.model import Model
 from qmkit.scoring.nearest import Vectors
-from qmkit.scoring.scorer import Pair, Scored
+from qmkit.scoring.scorer import Compared, Pair
 
 
 class Reading(NamedTuple):
     """One window. Its lists have an entry for each encoder, and a row for each of ``pairs``."""
 
-    plain: Scored
+    plain: Compared
     """What the first encoder made of the whole window."""
     present: NDArray[np.bool_]
     pairs: list[Pair]
     """Those that have two questions."""
+    texts: list[Pair]
+    """The same, as the encoders read them."""
     scores: list[NDArray[np.float32]]
+    """Without the conflicts, which have their effect after GML."""
     vectors: list[Vectors]
 
 
 class Panel:
     """Encoders, the first of which is the model that was asked for."""
 
-    def __init__(self, models: Sequence[Model], *, any_language: bool = False) -> None:
-        self.models, self._any_language = models, any_language
+    def __init__(self, models: Sequence[Model]) -> None:
+        self.models = models
 
     def read(self, windows: Iterable[Sequence[Pair]]) -> Iterator[Reading]:
         """Score each window with every encoder."""
-        own, *copies = tee(windows, len(self.models) + 1)
+        first, *further = self.models
+        own, *copies = tee(first.compare(windows), len(self.models))
         streams = [
-            model.with_outputs(copy, any_language=self._any_language)
-            for model, copy in zip(self.models, copies, strict=True)
+            model.run(each.texts for each in copy)
+            for model, copy in zip(further, copies, strict=True)
         ]
-        for window, *found in zip(own, *streams, strict=True):
-            plain = found[0][0]
-            present = ~np.isnan(plain.scores)
-            pairs = [pair for pair, kept in zip(window, present.tolist(), strict=True) if kept]
-            scores = [scored.scores[present] for scored, _ in found]
-            yield Reading(plain, present, pairs, scores, [pair_vectors(each) for _, each in found])
+        for plain, *others in zip(own, *streams, strict=True):
+            outputs, present = [plain.outputs, *others], ~np.isnan(plain.log_odds)
+            pairs, texts = (list(compress(each, present)) for each in (plain.window, plain.texts))
+            scores = [sigmoid(plain.log_odds[present]).astype(np.float32)]
+            for model, found in zip(further, others, strict=True):
+                scores.append(model.manifest.calibration.apply(found.raw[present], texts))
+            vectors = [pair_vectors(found.vectors) for found in outputs]
+            yield Reading(plain, present, pairs, texts, scores, vectors)
 
-    def for_words(self, spaces: Sequence[int]) -> Panel:
-        """Return the encoder that clusters keywords: a sentence encoder if there is one."""
+    def embed_words(self, words: Sequence[str], spaces: Sequence[int]) -> Vectors:
+        """Return vectors by which to cluster keywords, from a sentence encoder if there is one."""
         able = [self.models[encoder] for encoder in spaces] or self.models
         best = min(able, key=lambda model: model.manifest.kind == "cross")
-        return Panel([best], any_language=True)  # A question may borrow a foreign word.
+        windows = pair_windows((word, word) for word in words) if words else [[]]
+        found = list(best.run(windows, any_language=True))  # A question may borrow a foreign word.
+        if spaces:
+            return np.concatenate([pair_vectors(each.vectors) for each in found])
+        return np.concatenate([each.raw for each in found])[:, None]
 
     def was_trained_on(self, pairs: Sequence[Pair]) -> NDArray[np.bool_]:
         """Return which pairs any of the encoders was trained on."""

@@ -14,6 +14,7 @@ from qmkit.gml.options import Settings
 from qmkit.gml.panel import Panel, Reading
 from qmkit.gml_native import UNKNOWN, Graph, Parameters, Schedule, infer, unary_log_odds
 from qmkit.model.calibration import sigmoid
+from qmkit.model.conflict_weights import Findings, corrected
 from qmkit.scoring.nearest import Vectors
 from qmkit.scoring.scorer import Pair, Scored
 from qmkit.text.language import LANGUAGES, language_of
@@ -35,6 +36,7 @@ class Described(NamedTuple):
     families: NDArray[np.int64]
     familiar: NDArray[np.bool_]
     """The evidence has enough of its language."""
+    findings: Findings
     features: Floats
     places: Vectors
     """Its unit vectors in all the spaces, side by side."""
@@ -46,6 +48,7 @@ class Refiner:
     Attributes:
         threshold: The lowest refined score that is a match.
         factors: The names of the columns of an explanation.
+        conflicts: The conflicts' weights, which apply to what the graph infers.
         parameters: Those of the graphs that `graph` makes.
     """
 
@@ -55,7 +58,10 @@ class Refiner:
         self.panel, self.evidence, self.weights = panel, evidence, weights
         self.threshold = float(weights.threshold[0])
         layout, cases = evidence.layout, evidence.cases
-        self.factors = layout.names
+        self.factors = [*layout.names, "conflicts"]
+        self.conflicts = (
+            evidence.summary.conflicts or panel.models[0].manifest.calibration.conflicts
+        )
         self._settings = settings
         self._schedule = Schedule(settings.top_m, settings.top_k, settings.sweeps, settings.seed)
         self._first = Parameters(cases.first_parameters)
@@ -78,34 +84,44 @@ class Refiner:
 
     def is_evidence(self, pairs: Iterable[Pair]) -> NDArray[np.bool_]:
         """Return which pairs the evidence has a label for."""
-        hashes = wording.question_hashes(map(wording.fold, pairs))
+        hashes = wording.question_hashes(pairs, self.evidence.summary.format)
         found: NDArray[np.bool_] = self.evidence.chains.look_up(hashes)[0] != UNKNOWN
         return found
 
-    def stream(self, windows: Iterable[Sequence[Pair]], *, explain: bool) -> Iterator[Scored]:
+    def stream(
+        self, windows: Iterable[Sequence[Pair]], *, raw: bool = False, explain: bool = False
+    ) -> Iterator[Scored]:
         """Score one list of checked pairs after another, several of them in each graph."""
-        found = ((r.plain, r.present, self.describe(r)) for r in self.panel.read(windows))
+
+        def summarized(reading: Reading) -> tuple[Scored, Described]:
+            """Keep no vectors of a window while the next ones are read."""
+            _, _, findings, outputs, log_odds = plain = reading.plain
+            own = self.panel.models[0].raw(plain) if raw else None
+            scored = Scored(outputs.raw, log_odds, findings, outputs.cut, outputs.foreign, own)
+            return scored, self.describe(reading)
+
+        found = map(summarized, self.panel.read(windows))
         while together := list(islice(found, _WINDOWS_TOGETHER)):
-            filled = [part for _, present, part in together if present.any()]
-            described = join(filled or [together[0][2]])
-            scores, shares = self.decide(described, explain=explain)
+            filled = [part for _, part in together if len(part.known)]
+            log_odds, shares = self.decide(join(filled or [together[0][1]]), explain=explain)
             start = 0
-            for plain, present, part in together:
+            for plain, part in together:
                 own = slice(start, start := start + len(part.known))
+                present = ~np.isnan(plain.log_odds)
                 known = np.zeros(len(present), np.bool_)
-                plain.scores[present], known[present] = scores[own], part.known != UNKNOWN
+                plain.log_odds[present], known[present] = log_odds[own], part.known != UNKNOWN
                 told = np.full((len(present), shares.shape[1]), np.nan, np.float32)
                 told[present] = shares[own]
-                yield plain._replace(known=known, shares=told)
+                scores = sigmoid(plain.log_odds).astype(np.float32)
+                yield plain._replace(scores=scores, known=known, shares=told)
 
     def describe(self, reading: Reading) -> Described:
         """Work out the features of a window's pairs."""
         evidence, layout = self.evidence, self.evidence.layout
-        folded = list(map(wording.fold, reading.pairs))
-        hashes = wording.question_hashes(folded)
+        hashes = wording.question_hashes(reading.pairs, evidence.summary.format)
         known, implied, families = evidence.chains.look_up(hashes)
         languages = np.array([LANGUAGES.index(language_of(p)) for p in reading.pairs], np.intp)
-        words = [(wording.split(a), wording.split(b)) for a, b in folded]
+        words = [(wording.split(a), wording.split(b)) for a, b in reading.texts]
         overlaps, mentions = evidence.vocabulary.read(words)
         features = layout.table(reading.scores, languages, overlaps, implied)
         located = [
@@ -121,7 +137,8 @@ class Refiner:
         bounded.clip(*evidence.cases.bounds, out=bounded)
         features[~familiar, layout.length : layout.chains] = np.nan
         places = np.hstack([np.empty((len(words), 0), np.float32), *(p for _, p in located)])
-        return Described(hashes, known, implied, families, familiar, features, places)
+        findings = reading.plain.findings[reading.present]
+        return Described(hashes, known, implied, families, familiar, findings, features, places)
 
     def graph(self, pairs: Described) -> Graph:
         """Return the graph of distinct pairs that the evidence has no label for."""
@@ -150,20 +167,21 @@ class Refiner:
         )
 
     def decide(self, pairs: Described, *, explain: bool = False) -> tuple[Floats, Floats]:
-        """Return the pairs' probabilities and, if asked, each factor's share of the log-odds."""
-        scores = pairs.known.astype(np.float64)
+        """Return the pairs' log-odds and, if asked, each factor's share of them."""
+        scores = np.where(pairs.known == 1, np.inf, -np.inf)
         shares = np.zeros((len(scores), explain * len(self.factors)))
         unknown = np.flatnonzero(pairs.known == UNKNOWN)
         if not len(unknown):
             return scores, shares
         # A repeated pair must not vote for itself, and the rows' order must not break ties.
-        copies = unknown
+        copies, findings = unknown, pairs.findings[unknown]
         if len(scores) > 1:
             _, firsts, copies = np.unique(pairs.hashes[unknown], True, True, axis=0)
             pairs = Described._make(array[unknown[firsts]] for array in pairs)
         graph = self.graph(pairs)
         found = infer(graph, self.parameters, self._schedule, explain=explain)
-        scores[unknown] = sigmoid(found.log_odds)[copies]
+        scores[unknown] = corrected(found.log_odds[copies], findings, self.conflicts)
+        shares[unknown, -1:] = (scores[unknown] - found.log_odds[copies])[:, None]
         for column, own in zip(self._columns, found.shares.T, strict=False):
             shares[unknown, column] += own[copies]
         return scores, shares

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from qmkit.model.manifest import FORMAT
 from qmkit.scoring.scorer import Pair
 from qmkit.text.language import HAN
-from qmkit.text.rules import FOLDING, bare
+from qmkit.text.spelling import fold, format_4_key, key
 
 _RUN = re.compile(rf"([{HAN}]+)|[^\W_{HAN}]+")
 _LONGEST = 1000
@@ -25,19 +26,15 @@ class Words(NamedTuple):
     units: list[str]
 
 
-def fold(pair: Pair) -> Pair:
-    """Return a pair in lower case, plain forms and simplified characters."""
-    return FOLDING.apply(pair[0]), FOLDING.apply(pair[1])
-
-
 def digest(text: str) -> int:
     """Return the 64 bits that are stored in place of a word or a question."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
-def question_hashes(folded: Iterable[Pair]) -> NDArray[np.int64]:
-    """Return each pair's two hashes, the lower first."""
-    hashes = [sorted(digest(bare(text)) for text in pair) for pair in folded]
+def question_hashes(pairs: Iterable[Pair], version: int = FORMAT) -> NDArray[np.int64]:
+    """Return each pair's two hashes, the lower first, as evidence of this format has them."""
+    key_of = format_4_key if version <= 4 else lambda text: key(fold(text))
+    hashes = [sorted(digest(key_of(text)) for text in pair) for pair in pairs]
     return np.array(hashes, np.int64).reshape(-1, 2)
 
 

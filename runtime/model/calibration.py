@@ -8,15 +8,21 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
+from qmkit.model.conflict_weights import Weights
 from qmkit.text.language import language_of
 
 
 class Curve(Struct, frozen=True):
-    """The log-odds of a match are ``slope * stretch(raw, bend) + intercept``."""
+    """The log-odds of a match are ``slope * stretch(raw, bend) + intercept``.
+
+    Where a pair's words are at hand, ``overlap`` times their overlap less a half is added. It is
+    negative for a model whose cosine overrates questions that share most of their words.
+    """
 
     slope: float
     intercept: float
     bend: Annotated[float, Meta(ge=0, lt=1)] = 0.0
+    overlap: float = 0.0
 
     def log_odds(self, raw: NDArray[np.float32]) -> NDArray[np.float64]:
         """Return the log-odds for cosines or logits."""
@@ -36,6 +42,8 @@ class Calibration(Struct, frozen=True):
     other: Curve
     threshold: Annotated[float, Meta(ge=0, le=1)]
     fitted_on: str
+    conflicts: Weights = {}
+    """The weights that were fitted to labels. Other kinds of conflict have their default."""
 
     @property
     def aim(self) -> str | None:
@@ -56,16 +64,23 @@ class Calibration(Struct, frozen=True):
         return np.where(chinese, self.chinese.log_odds(raw), self.other.log_odds(raw))
 
     def of_pairs(
-        self, raw: NDArray[np.float32], pairs: Sequence[tuple[str, str]]
+        self,
+        raw: NDArray[np.float32],
+        pairs: Sequence[tuple[str, str]],
+        overlaps: Sequence[float] = (),
     ) -> NDArray[np.float64]:
-        """Return the same, given the pairs."""
-        chinese = self.chinese != self.other and [language_of(p) == "chinese" for p in pairs]
-        return self.log_odds(raw, np.array(chinese, np.bool_))
+        """Return the same, given the pairs and perhaps the overlaps of their words."""
+        languages = self.chinese != self.other and [language_of(p) == "chinese" for p in pairs]
+        log_odds = self.log_odds(raw, chinese := np.array(languages, np.bool_))
+        if overlaps and (self.chinese.overlap or self.other.overlap):
+            weights = np.where(chinese, self.chinese.overlap, self.other.overlap)
+            log_odds += weights * np.subtract(overlaps, 0.5)
+        return log_odds
 
     def apply(
         self, raw: NDArray[np.float32], pairs: Sequence[tuple[str, str]]
     ) -> NDArray[np.float32]:
-        """Return the probabilities of pairs with these cosines or logits."""
+        """Return the probabilities of pairs with these cosines or logits, by the curves alone."""
         return sigmoid(self.of_pairs(raw, pairs)).astype(np.float32)
 
 

@@ -15,14 +15,15 @@ from qmkit.model.calibration import Calibration, Curve
 NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 CALIBRATION = Calibration(
-    chinese=Curve(3.002, -4.377, 0.99),
-    other=Curve(10.843, -8.466, 0.0),
+    chinese=Curve(3.027, -4.138, 0.99),
+    other=Curve(12.863, -9.931, 0.0, -1.429),
     threshold=0.5,
     fitted_on="the dev splits of LCQMC (Chinese) and Quora Question Pairs (other languages)",
+    conflicts={"word": 0.75},
 )
 """Printed by ``benchmarks/calibrate_default.py``."""
 
-_BUILD = "4.1"
+_BUILD = "5.0"
 """Raise this when the export or the calibration changes, so that caches are built anew."""
 
 _log = logging.getLogger("qmkit")

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from qmkit.errors import InputError
+from qmkit.model import conflict_weights
 from qmkit.model.calibration import Calibration, Curve, sigmoid, stretch
+from qmkit.model.conflict_weights import Findings
 from qmkit.model.manifest import Kind
 from qmkit.scoring.metrics import Confusion
 from qmkit.scoring.threshold import fit_threshold
@@ -80,24 +82,34 @@ def refit(
     kind: Kind,
     precision: float | None,
     source: str = "your pairs",
+    findings: Findings | None = None,
 ) -> Calibration:
-    """Fit the threshold, and the curve of each language that has enough pairs.
+    """Fit the threshold, the conflicts' weights and the curve of each language with enough pairs.
 
     Any other language keeps the curve of ``prior``. A newly trained model has none: it takes the
     curve of all the pairs, and a steady threshold.
     """
     languages = np.array([language_of(pair) for pair in pairs])
+    if findings is None:
+        findings = np.zeros(len(raw), np.uint8)
+
+    def fit(subset: Labels) -> Curve:
+        """Leave out the pairs that a conflict may have decided, if enough others remain."""
+        clear = subset & (conflict_weights.weights_of(findings, {}) == 1)
+        subset = clear if has_enough(labels[clear]) else subset
+        return fit_curve(raw[subset], labels[subset], kind)
+
     subsets = {name: languages == name for name in LANGUAGES}
-    subsets = {name: subset for name, subset in subsets.items() if has_enough(labels[subset])}
-    curves = {
-        name: fit_curve(raw[subset], labels[subset], kind) for name, subset in subsets.items()
-    }
+    curves = {name: fit(own) for name, own in subsets.items() if has_enough(labels[own])}
     steady = prior is None
     if not (prior and curves):
-        shared = fit_curve(raw, labels, kind)
-        prior = Calibration(shared, shared, 0.5, source)
+        shared = fit(np.ones_like(labels))
+        prior = Calibration(shared, shared, 0.5, source, prior.conflicts if prior else {})
     fitted = replace(prior, **curves)
-    scores = fitted.apply(raw, pairs)
+    log_odds = fitted.of_pairs(raw, pairs)
+    weights = conflict_weights.learn(sigmoid(log_odds), findings, labels, prior.conflicts)
+    fitted = replace(fitted, conflicts=weights)
+    scores = sigmoid(conflict_weights.corrected(log_odds, findings, weights)).astype(np.float32)
     threshold, aim = fit_threshold(scores, labels, precision, steady=steady)
     confusion = Confusion()
     confusion.add(labels, scores >= threshold)

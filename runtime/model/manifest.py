@@ -16,10 +16,11 @@ from qmkit.text.foreign import WORD_LISTS
 from qmkit.text.rules import TextRules, TokenizerFile
 from qmkit.text.tagger import DICTIONARY
 
-FORMAT = 4
+FORMAT = 5
 """Format 2 adds folding, a fixed order, tags and seen pairs; format 3 adds a cross-encoder's pair
 vector, a graph for one pair, evidence, further encoders and trimmed vocabularies; format 4 adds a
-graph for mixed lengths. An earlier format has none."""
+graph for mixed lengths; format 5 adds the conflicts' weights, and hashes questions by
+``spelling.key``. An earlier format has none."""
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.bin"
 GRAPHS = {"cpu": "cpu.onnx", "cuda": "gpu.onnx"}

@@ -9,8 +9,18 @@ from qmkit.files.rows import MAX_CELL
 from qmkit.scoring.batches import pair_windows
 
 
-def checked_windows(pairs: Iterable[Sequence[str]]) -> Iterator[list[tuple[str, str]]]:
-    """Yield a caller's pairs, checked, a window at a time."""
+def checked_windows(
+    pairs: Iterable[Sequence[str]], columns: str | None = None
+) -> Iterator[list[tuple[str, str]]]:
+    """Yield a caller's pairs, or those of a table, checked, a window at a time."""
+    if not isinstance(pairs, list):
+        from qmkit.files import frames  # A list need not wait for the readers.
+        from qmkit.files import pairs as pair_files
+
+        if frames.is_table(pairs):
+            pairs, columns = pair_files.pairs_of(pairs, columns), None
+    if columns is not None:
+        raise InputError("a list of pairs has no columns; pass a table, or leave columns out")
     return pair_windows(checked_pair(f"pairs[{n}]", pair) for n, pair in enumerate(pairs))
 
 

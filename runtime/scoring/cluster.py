@@ -17,6 +17,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from safetensors.numpy import load, save
 
 from qmkit.errors import InputError, QmError
 from qmkit.model.manifest import ENCODERS, MANIFEST
@@ -29,7 +30,10 @@ _CONNECTING_SECONDS = 10
 class _Actor:
     """Each row that it gets is a whole window of pairs."""
 
-    def __init__(self, shipped: list[Any], sender: str, device: str, threads: int) -> None:
+    def __init__(
+        self, shipped: list[Any], sender: str, device: str, threads: int, raw: bool
+    ) -> None:
+        self._raw = raw
         if (own := version("qmkit")) != sender:
             raise QmError(f"a worker has qmkit {own}, and this machine {sender}")
         with tempfile.TemporaryDirectory() as folder:
@@ -41,11 +45,18 @@ class _Actor:
         windows = [
             msgspec.msgpack.decode(own, type=list[Pair]) for own in batch["pairs"].to_pylist()
         ]
-        results = [
-            msgspec.msgpack.encode((own.scores.tobytes(), own.raw.tobytes(), own.cut, own.foreign))
-            for own in self._matcher.stream(windows)
-        ]
+        results = list(map(_packed, self._matcher.stream(windows, raw=self._raw)))
         return import_module("pyarrow").table({"window": batch["window"], "scored": results})
+
+
+def _packed(scored: Scored) -> bytes:
+    fields = scored._asdict().items()
+    return save({name: np.asarray(value) for name, value in fields if value is not None})
+
+
+def _unpacked(content: bytes) -> Scored:
+    fields: dict[str, Any] = {n: own if own.ndim else int(own) for n, own in load(content).items()}
+    return Scored(**fields)
 
 
 def _check_address(address: str) -> None:
@@ -88,7 +99,9 @@ class Cluster:
     def __str__(self) -> str:
         return f"{self._device} on Ray, in up to {self._actors} actors of {self._threads} CPUs"
 
-    def stream(self, matcher: Matcher, windows: Iterable[Sequence[Pair]]) -> Iterator[Scored]:
+    def stream(
+        self, matcher: Matcher, windows: Iterable[Sequence[Pair]], *, raw: bool = False
+    ) -> Iterator[Scored]:
         """Send all the windows, and yield their results in order. Ray redoes a lost worker's."""
         ray, arrow = self._ray, import_module("pyarrow")
         blocks = [
@@ -103,7 +116,7 @@ class Cluster:
         actors = min(self._actors, len(blocks))
         scored = ray.data.from_arrow_refs(blocks).map_batches(
             _Actor,
-            fn_constructor_args=([model], version("qmkit"), self._device, self._threads),
+            fn_constructor_args=([model], version("qmkit"), self._device, self._threads, raw),
             batch_size=None,
             batch_format="pyarrow",
             compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=actors, max_size=actors),
@@ -114,8 +127,7 @@ class Cluster:
             for at, row in zip(range(len(blocks)), scored.iter_rows(), strict=True):
                 if row["window"] != at:
                     raise QmError("Ray gave the results out of order; run it again")
-                scores, raw, cut, foreign = msgspec.msgpack.decode(row["scored"])
-                yield Scored(np.frombuffer(scores, "<f4"), np.frombuffer(raw, "<f4"), cut, foreign)
+                yield _unpacked(row["scored"])
         except ray.exceptions.RayError as error:
             cause = str(error).strip().splitlines()[-1]
             raise QmError(

@@ -1,16 +1,17 @@
 """``Matcher``: the one way from pairs to scores, which every interface uses."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qmkit.errors import InputError
 from qmkit.gml.options import GmlOptions
+from qmkit.model.conflict_weights import describe
 from qmkit.model.default import load_default
 from qmkit.progress import Advance
 from qmkit.scoring.checks import checked_windows
@@ -23,14 +24,23 @@ if TYPE_CHECKING:
     from qmkit.gml.refiner import Refiner
 
 
-class Explanation(NamedTuple):
-    """Why GML scored some pairs as it did. Each array has an entry for each pair."""
-
+class _Factors(NamedTuple):
     scores: NDArray[np.float32]
     known: NDArray[np.bool_]
-    """The pair is in the evidence, and keeps its label."""
     shares: dict[str, NDArray[np.float32]]
-    """By factor. For any other pair, they add up to the score's log-odds."""
+
+
+class Explanation(_Factors):
+    """Why some pairs scored as they did. It unpacks into its first three attributes.
+
+    Attributes:
+        scores: The score of each pair.
+        known: Which pairs are in GML's evidence, and keep their labels.
+        shares: With GML, by factor. For any other pair, they add up to the score's log-odds.
+        conflicts: The kinds of conflict in each pair, such as "number+name", or "".
+    """
+
+    conflicts: list[str]
 
 
 class Matcher(Model):
@@ -110,21 +120,32 @@ class Matcher(Model):
         twin.refiner, twin.threshold = None, self.manifest.calibration.threshold
         return twin
 
+    @property
+    def conflict_weights(self) -> Mapping[str, float]:
+        """The weights that were learned for the conflicts, from GML's evidence if it is in use."""
+        return self.refiner.conflicts if self.refiner else self.manifest.calibration.conflicts
+
     def stream(
-        self, windows: Iterable[Sequence[Pair]], *, explain: bool = False
+        self, windows: Iterable[Sequence[Pair]], *, raw: bool = False, explain: bool = False
     ) -> Iterator[Scored]:
         """Score one list of checked pairs after another, reading ahead."""
         if self.refiner:
-            return self.refiner.stream(windows, explain=explain)
-        return super().stream(windows)
+            return self.refiner.stream(windows, raw=raw, explain=explain)
+        return super().stream(windows, raw=raw)
 
-    def explain(self, pairs: Iterable[Sequence[str]]) -> Explanation:
-        """Score pairs by GML, and return each factor's share in each decision."""
-        if not self.refiner:
-            raise InputError("only GML can explain a score; load with gml=True or with evidence")
-        parts = list(self.stream(list(checked_windows(pairs)) or [[]], explain=True))
-        scores, known, shares = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("scores", "known", "shares")
-        )
-        return Explanation(scores, known, dict(zip(self.refiner.factors, shares.T, strict=True)))
+    def explain(self, pairs: Iterable[Sequence[str]], *, columns: str | None = None) -> Explanation:
+        """Score pairs, and return their conflicts and, with GML, each factor's share."""
+        parts = list(self.stream(list(checked_windows(pairs, columns)) or [[]], explain=True))
+
+        def joined(name: str) -> NDArray[Any]:
+            return np.concatenate([getattr(part, name) for part in parts])
+
+        scores = joined("scores")
+        if self.refiner:
+            shares = dict(zip(self.refiner.factors, joined("shares").T, strict=True))
+            explanation = Explanation(scores, joined("known"), shares)
+        else:
+            explanation = Explanation(scores, np.zeros(len(scores), np.bool_), {})
+        weights = self.conflict_weights
+        explanation.conflicts = [describe(own, weights) for own in joined("findings").tolist()]
+        return explanation

@@ -16,7 +16,7 @@ def row_windows(rows: Iterable[PairRow]) -> Iterator[list[PairRow]]:
 
 
 def score_rows(
-    matcher: Matcher, windows: Iterable[list[PairRow]], *, explain: bool = False
+    matcher: Matcher, windows: Iterable[list[PairRow]], *, raw: bool = False, explain: bool = False
 ) -> Iterator[tuple[list[PairRow], Scored]]:
     """Yield each window with its results."""
     waiting: deque[list[PairRow]] = deque()
@@ -26,7 +26,7 @@ def score_rows(
             waiting.append(window)
             yield [row.pair for row in window]
 
-    for scored in matcher.stream(pairs(), explain=explain):
+    for scored in matcher.stream(pairs(), raw=raw, explain=explain):
         yield waiting.popleft(), scored
 
 

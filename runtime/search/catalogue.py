@@ -8,28 +8,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qmkit.model.calibration import sigmoid
+from qmkit.model.conflict_weights import SURE, Findings, corrected
+from qmkit.scoring.batches import pair_windows
 from qmkit.scoring.cores import beside
 from qmkit.scoring.nearest import VectorIndex, Vectors
 from qmkit.search._kernel import cosines
 from qmkit.search.keywords import KeywordIndex, Positions, Terms, terms_of
 from qmkit.search.models import Models
+from qmkit.text.comparison import Comparison, compare_folded
 from qmkit.text.language import is_chinese
-from qmkit.text.rules import FOLDING, bare
+from qmkit.text.spelling import key
 
 LogOdds = NDArray[np.float64]
 
-SURE = 40.0
-"""The log-odds of two spellings of one question. Their score is 1."""
-_WEIGHT, _USUAL_OVERLAP = 5.0, 0.45
-"""Shared keywords add their weight times (overlap - usual) to the model's log-odds."""
+WORTH_JUDGING = -4.0
+"""A candidate whose estimate has lower log-odds is no match, whatever a closer look would show."""
 _BY_VECTOR, _BY_KEYWORD = 32, 12
 _CHUNK, _CHUNK_CANDIDATES = 256, 1 << 18
+
+
+class KeywordWeights(NamedTuple):
+    """Shared keywords add their weight times (overlap - usual) to the model's log-odds."""
+
+    other: float
+    chinese: float
+    usual: float
+
+
+FOR_SEARCH = KeywordWeights(5.0, 5.0, 0.45)
 
 
 class Questions(NamedTuple):
     """Questions in the forms in which they are compared."""
 
     texts: Sequence[str]
+    """Folded, and without boilerplate."""
     vectors: Vectors
     terms: Terms
     spellings: NDArray[np.int64]
@@ -38,11 +51,10 @@ class Questions(NamedTuple):
 
     @classmethod
     def of(cls, texts: Sequence[str], vectors: Vectors, folded: Sequence[str] = ()) -> Questions:
-        """Work out the other forms. The texts may come ``folded`` as well."""
-        folded = folded or list(map(FOLDING.apply, texts))
-        spellings = np.array([hash(bare(text).encode()) for text in folded], np.int64)
+        """Work out the other forms. ``folded`` has the texts with their boilerplate."""
+        spellings = np.array([hash(key(text).encode()) for text in folded or texts], np.int64)
         chinese = np.array(list(map(is_chinese, texts)), np.bool_)
-        return cls(texts, vectors, terms_of(folded), spellings, chinese)
+        return cls(texts, vectors, terms_of(texts), spellings, chinese)
 
 
 class Ranked(NamedTuple):
@@ -80,7 +92,12 @@ class Catalogue:
     """
 
     def __init__(
-        self, models: Models, texts: Sequence[str], vectors: Vectors, folded: Sequence[str] = ()
+        self,
+        models: Models,
+        texts: Sequence[str],
+        vectors: Vectors,
+        folded: Sequence[str] = (),
+        weights: KeywordWeights = FOR_SEARCH,
     ) -> None:
         self.models = models
         with beside(models.matcher.threads, VectorIndex, vectors) as building:
@@ -88,7 +105,8 @@ class Catalogue:
             self._keywords = KeywordIndex(self.own.terms)
         self._vectors = building.result()
         # A query in a language that is not here can share no words, so that says nothing.
-        self._usual = _USUAL_OVERLAP * np.isin([False, True], self.own.chinese)
+        self._weights = np.array(weights[:2])
+        self._usual = weights.usual * np.isin([False, True], self.own.chinese)
 
     def retrieve(self, queries: Questions, which: Positions, count: int) -> Ranked:
         """Return at least ``count`` questions for each query, as far as they can be found."""
@@ -107,35 +125,64 @@ class Catalogue:
         chunks = [which[start : start + size] for start in range(0, len(which), size)]
         return joined(self._map(find, chunks))
 
+    def by_keyword(self, queries: Questions, which: Positions, count: int) -> Ranked:
+        """Return the questions that share the most rare words with each query."""
+        positions = self._keywords.find(queries.terms, which, count)
+        return Ranked(positions, self.estimate(queries, which, positions))
+
+    def cosines(self, queries: Questions, which: Positions, among: Positions) -> Vectors:
+        """Return the cosine of each query with those in its row, and 0 where that has -1."""
+        found = np.zeros(among.shape, np.float32)
+        cosines(queries.vectors, which, self.own.vectors, among, found)
+        return found
+
     def estimate(self, queries: Questions, which: Positions, among: Positions) -> LogOdds:
         """Return log-odds from vectors and keywords, for each query and those in its row."""
-        raw = np.zeros(among.shape, np.float32)
-        cosines(queries.vectors, which, self.own.vectors, among, raw)
+        raw = self.cosines(queries, which, among)
         chinese = queries.chinese[which, None] & self.own.chinese[among]
         by_model = self.models.retriever.manifest.calibration.log_odds(raw, chinese)
         return self._with_keywords(by_model, queries, which, among)
 
-    def judge(self, queries: Questions, which: Positions, among: Positions) -> LogOdds:
-        """Return the log-odds that count, in which a cross-encoder has its say."""
-        if not self.models.reranks:
-            return self.estimate(queries, which, among)
-        differ = queries.spellings[which, None] != self.own.spellings[among]
-        rows, columns = np.nonzero(differ & (among >= 0))
-        pairs = [
-            (queries.texts[query], self.own.texts[position])
-            for query, position in zip(which[rows], among[rows, columns], strict=True)
-        ]
-        matcher, by_model = self.models.matcher, np.zeros(among.shape)
-        found = matcher.manifest.calibration.of_pairs(matcher.score(pairs, raw=True), pairs)
-        by_model[rows, columns] = np.nan_to_num(found, nan=-np.inf)  # Outside its languages.
-        return self._with_keywords(by_model, queries, which, among)
+    def compare(self, first: str, second: str) -> Comparison:
+        """Return what the matcher is to read of two questions' texts, and their conflicts."""
+        return compare_folded(first, second, self.models.matcher.tokenizer.is_unknown)
+
+    def judge(
+        self, queries: Questions, which: Positions, among: Positions
+    ) -> tuple[LogOdds, Findings]:
+        """Return the log-odds that count and the conflicts, for each query and one question.
+
+        The matcher runs again where it reads pairs, or where the pair is read as other texts
+        than those whose vectors are at hand.
+        """
+        matcher, log_odds = self.models.matcher, self.estimate(queries, which, among[:, None])[:, 0]
+        findings, again, texts, is_trimmed = np.zeros(len(which), np.uint8), [], [], []
+        for at in np.flatnonzero(log_odds != SURE).tolist():
+            pair = queries.texts[which[at]], self.own.texts[among[at]]
+            read, findings[at], _ = self.compare(*pair)
+            if read != pair or self.models.reranks:
+                again.append(at)
+                texts.append(read)
+                is_trimmed.append(3 * sum(map(len, read)) < 2 * sum(map(len, pair)))
+        if again:
+            runs = matcher.run(pair_windows(texts), pair_vectors=False)
+            found = matcher.manifest.calibration.of_pairs(
+                np.concatenate([r.raw for r in runs]), texts
+            )
+            found = np.nan_to_num(found, nan=-np.inf)  # Outside its languages.
+            both = self._with_keywords(found[:, None], queries, which[again], among[again, None])
+            log_odds[again] = np.where(
+                is_trimmed, found, both[:, 0]
+            )  # A template's words say nothing.
+        return corrected(log_odds, findings, matcher.conflict_weights), findings
 
     def _with_keywords(
         self, by_model: LogOdds, queries: Questions, which: Positions, among: Positions
     ) -> LogOdds:
         overlap = self._keywords.overlaps(queries.terms, which, among)
-        usual = self._usual[queries.chinese[which, None].view(np.uint8)]
-        log_odds: LogOdds = np.minimum(by_model + _WEIGHT * (overlap - usual), SURE - 1)
+        language = queries.chinese[which, None].view(np.uint8)
+        by_words = self._weights[language] * (overlap - self._usual[language])
+        log_odds: LogOdds = np.minimum(by_model + by_words, SURE - 1)
         log_odds[queries.spellings[which, None] == self.own.spellings[among]] = SURE
         log_odds[among < 0] = -np.inf
         return log_odds

@@ -1,6 +1,7 @@
 """``Index``: a FAQ that can be searched, which every interface uses."""
 
 import os
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from pathlib import Path
@@ -23,6 +24,8 @@ from qmkit.search.limits import TOP_K, check_top_k
 from qmkit.search.models import Models
 from qmkit.search.stored import Saved, Stored, is_index, read_index, write_index
 from qmkit.search.threshold import FALSE_ANSWERS, Threshold, check_share, given
+from qmkit.text.boilerplate import Boilerplate
+from qmkit.text.spelling import fold
 
 _HITS_AT_ONCE = 1 << 15
 
@@ -75,9 +78,12 @@ class Index:
         check_share(false_answers)
         self.faq, self.notes = faq, list(notes)
         self._models, self._keys = models, result_header(faq.names, [])
-        vectors = reusing.vectors_for(models, faq, earlier, self.notes, progress)
-        catalogue = Catalogue(models, faq.wordings, vectors)
-        self._answers = Answers(catalogue, np.array(faq.answers, np.int64)[faq.owners])
+        folded = list(map(fold, faq.wordings))
+        boilerplate = Boilerplate(folded)
+        texts = list(map(boilerplate.remove, folded))
+        vectors = reusing.vectors_for(models, texts, earlier, self.notes, progress)
+        catalogue = Catalogue(models, texts, vectors, folded)
+        self._answers = Answers(catalogue, np.array(faq.answers, np.int64)[faq.owners], boilerplate)
         if earlier and not chosen:
             false_answers = false_answers or earlier.stored.threshold.false_answers
             chosen = reusing.threshold_for(models, faq, earlier.stored, false_answers, self.notes)
@@ -106,7 +112,7 @@ class Index:
 
         Args:
             matcher: The model that scores the hits.
-            faq: A file; or questions, (question, answer) tuples or dicts.
+            faq: A file or a table; or questions, (question, answer) tuples or dicts.
             retriever: The sentence encoder that finds candidates for a matcher which reads pairs.
                 Without one, that is the default model.
             reuse: An earlier index. Only the wordings that it lacks are encoded.
@@ -150,8 +156,9 @@ class Index:
 
     def content(self) -> Saved:
         """Return what ``save`` writes, and what a later index may reuse."""
-        stored = Stored(*self._models.identities(), self.fitted, self.faq)
-        return Saved(stored, self._answers.catalogue.own.vectors)
+        own = self._answers.catalogue.own
+        stored = Stored(*self._models.identities(), self.fitted, self.faq, list(own.texts))
+        return Saved(stored, own.vectors)
 
     @property
     def threshold(self) -> float:
@@ -182,9 +189,16 @@ class Index:
     def stream(self, queries: Iterable[str], top_k: int) -> Iterator[Searched]:
         """Search for checked queries, a window at a time."""
         check_top_k(top_k)
-        windows = in_windows(queries, len, most=_HITS_AT_ONCE // top_k)
-        for part in self._models.retriever.embed(windows, repeats=True):
-            asked = Questions.of(part.texts, part.vectors)
+        waiting: deque[tuple[list[str], list[str]]] = deque()
+
+        def plain() -> Iterator[list[str]]:
+            for window in in_windows(queries, len, most=_HITS_AT_ONCE // top_k):
+                waiting.append((window, folded := list(map(fold, window))))
+                yield list(map(self._answers.boilerplate.remove, folded))
+
+        for part in self._models.retriever.embed(plain(), repeats=True):
+            window, folded = waiting.popleft()
+            asked = Questions.of(part.texts, part.vectors, folded)
             which = np.flatnonzero((asked.spellings != 0) & ~part.foreign)
             found = self._answers.best(asked, which, top_k)
             hits: list[list[Hit]] = [[] for _ in part.texts]
@@ -193,7 +207,7 @@ class Index:
             ):
                 own = zip(positions, scores, strict=True)
                 hits[at] = [self._hit(position, score) for position, score in own if position >= 0]
-            yield Searched(part.texts, hits, part.cut, int(part.foreign.sum()))
+            yield Searched(window, hits, part.cut, int(part.foreign.sum()))
 
     def _hit(self, position: int, score: float) -> Hit:
         faq = self.faq

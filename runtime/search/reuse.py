@@ -8,7 +8,7 @@ from qmkit.errors import InputError, ModelError
 from qmkit.files.faq import Faq
 from qmkit.progress import Progress
 from qmkit.scoring.nearest import Vectors
-from qmkit.search.models import Models
+from qmkit.search.models import Identity, Models
 from qmkit.search.stored import Saved, Stored
 from qmkit.search.threshold import Threshold
 
@@ -25,22 +25,25 @@ def check_models(models: Models, stored: Stored, path: Path) -> None:
 
 
 def vectors_for(
-    models: Models, faq: Faq, earlier: Saved | None, notes: list[str], progress: Progress
+    models: Models, texts: list[str], earlier: Saved | None, notes: list[str], progress: Progress
 ) -> Vectors:
-    """Return a vector for each wording, encoding only those that the earlier index lacks."""
+    """Return a vector for each text, encoding only those that the earlier index lacks."""
     known: dict[str, int] = {}
     parts = []
     if earlier and earlier.stored.retriever.network != models.identities()[1].network:
         notes.append("the earlier index is of another model")
     elif earlier and earlier.vectors.shape[1] != models.width():
         raise InputError("the index is damaged: its vectors are not its model's; delete it")
-    elif earlier and earlier.stored.faq.wordings == faq.wordings:
-        notes.append(f"encoded 0 wordings, and reused {len(set(faq.wordings)):,}")
+    elif earlier and earlier.stored.encoded == texts:
+        notes.append(f"encoded 0 wordings, and reused {len(set(texts)):,}")
         return earlier.vectors
     elif earlier:
-        known = {text: at for at, text in enumerate(earlier.stored.faq.wordings)}
+        known = {
+            text: at
+            for at, text in enumerate(earlier.stored.encoded or earlier.stored.faq.wordings)
+        }
         parts.append(earlier.vectors)
-    distinct = dict.fromkeys(faq.wordings)
+    distinct = dict.fromkeys(texts)
     fresh = [text for text in distinct if text not in known]
     notes.append(f"encoded {len(fresh):,} wordings, and reused {len(distinct) - len(fresh):,}")
     if fresh:
@@ -53,9 +56,7 @@ def vectors_for(
             notes.append(f"{foreign:,} of those are outside the model's languages")
     vectors = np.concatenate(parts) if len(parts) > 1 else parts[0]
     return (
-        vectors
-        if fresh == faq.wordings and len(parts) == 1
-        else vectors[[*map(known.__getitem__, faq.wordings)]]
+        vectors if fresh == texts and len(parts) == 1 else vectors[[*map(known.__getitem__, texts)]]
     )
 
 
@@ -67,6 +68,21 @@ def threshold_for(
     both = zip(models.identities(), (stored.matcher, stored.retriever), strict=True)
     same_models = all(own.succeeds(old) and own.curves == old.curves for own, old in both)
     holds = same_models and false_answers == earlier.false_answers
+    if stored.encoded is None:  # Format 1, whose scores knew of no conflicts.
+        if earlier.source == "faq":
+            return None
+        # The user's own choice is kept, as the queries that it was fitted to are not stored.
+        holds = all(
+            map(
+                Identity.succeeds,
+                models.identities(),
+                (stored.matcher, stored.retriever),
+                strict=True,
+            )
+        )
+        holds = holds and false_answers == earlier.false_answers
+        if holds:
+            notes.append(f"the threshold, {earlier}, is from before scores moved; check it")
     if earlier.source == "faq":
         fields = "wordings", "owners", "answers"
         holds = holds and all(getattr(faq, name) == getattr(stored.faq, name) for name in fields)

@@ -19,7 +19,8 @@ from qmkit.scoring.nearest import Vectors
 from qmkit.search.models import Identity
 from qmkit.search.threshold import Threshold
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 encodes each wording folded and without boilerplate, and its scores have conflicts."""
 _SIGNATURE = b"qmkit index "
 _FIRST_LINE = re.compile(_SIGNATURE + rb"(\d{1,9}) (.*)\n")
 
@@ -31,6 +32,12 @@ class Stored(msgspec.Struct, frozen=True):
     retriever: Identity
     threshold: Threshold
     faq: Faq
+    encoded: list[str] | None = None
+    """What each vector was made from. In format 1, that is the wording as it was written."""
+
+    def __post_init__(self) -> None:
+        if self.encoded is not None and len(self.encoded) != len(self.faq.wordings):
+            raise ValueError("its wordings and their plain forms do not fit together")
 
 
 class Saved(NamedTuple):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from qmkit.errors import InputError
 from qmkit.files.columns import look_up
 from qmkit.files.faq import Faq
-from qmkit.files.rows import as_text
+from qmkit.files.rows import as_label
 from qmkit.linking import components
 from qmkit.progress import Progress, no_progress
 from qmkit.scoring.checks import checked_text
@@ -18,6 +18,7 @@ from qmkit.search.answers import Answers, Withheld
 from qmkit.search.catalogue import Questions
 from qmkit.search.keywords import Positions
 from qmkit.search.threshold import Threshold, above_false_answers, fewest_trials
+from qmkit.text.spelling import fold
 
 Labelled = Iterable[tuple[str, Any]]
 
@@ -68,15 +69,17 @@ class Trial:
             if isinstance(item, str) or len(item) != 2:
                 raise InputError(f"queries[{at}] is not a query and its entry; pass 2-tuples")
             texts.append(checked_text(f"queries[{at}]", item[0]))
-            labels.append(_label(item[1]))
+            labels.append(as_label(item[1]))
         if not texts:
             raise InputError("there are no queries; give some, each with its entry or none")
         self._column, of_label, of_row = _classes(faq, set(labels) - {""}, column)
         expected = np.array([of_label.get(label, -1) for label in labels], np.int64)
         self._withheld = Withheld(expected, of_row[faq.owners])
         self._unknown = sum(bool(label) and label not in of_label for label in labels)
+        folded = list(map(fold, texts))
+        texts = list(map(answers.boilerplate.remove, folded))
         encoded = answers.catalogue.models.encode(texts, no_progress, rounded=False)
-        self._asked = Questions.of(texts, encoded.vectors)
+        self._asked = Questions.of(texts, encoded.vectors, folded)
         self._which = np.flatnonzero((self._asked.spellings != 0) & ~encoded.foreign)
         if not len(self._which):
             raise InputError("every query is empty or outside the model's languages")
@@ -122,12 +125,6 @@ class Trial:
         }
 
 
-def _label(cell: Any) -> str:
-    """Return a cell as it is compared. A column with blanks makes pandas write 7 as 7.0."""
-    text = "" if cell != cell else as_text(cell).strip()
-    return text.removesuffix(".0") if text.removesuffix(".0").isdecimal() else text
-
-
 def _classes(
     faq: Faq, labels: set[str], column: str | None
 ) -> tuple[str | None, dict[str, int], Positions]:
@@ -138,7 +135,7 @@ def _classes(
     if not labels:
         return None, {}, np.array(faq.answers, np.int64)
     columns = range(len(faq.names)) if column is None else [look_up(column, faq.names)]
-    held = {at: len(labels.intersection(_label(row[at]) for row in faq.rows)) for at in columns}
+    held = {at: len(labels.intersection(as_label(row[at]) for row in faq.rows)) for at in columns}
     best = [at for at in held if held[at] == max(held.values())]
     at = faq.id_column if faq.id_column in best and faq.id_column is not None else best[0]
     if not held[at]:
@@ -146,7 +143,7 @@ def _classes(
             f"no entry of the FAQ has {min(labels)[:40]!r} or any other of the queries' labels; "
             "label each query with its entry's id, question or answer"
         )
-    cells = [_label(row[at]) for row in faq.rows]
+    cells = [as_label(row[at]) for row in faq.rows]
     first = {cell: row for row, cell in reversed(list(enumerate(cells))) if cell}
     roots = components(
         (row, faq.answers[row], first.get(cell, row)) for row, cell in enumerate(cells)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from qmkit.errors import InputError
 from qmkit.files.wordings import is_empty
-from qmkit.model.calibration import sigmoid
+from qmkit.scoring.batches import pair_windows
 from qmkit.scoring.checks import checked_text
 from qmkit.scoring.matcher import Matcher
 from qmkit.scoring.scorer import Pair
@@ -35,10 +35,11 @@ class _Rate:
     matcher: Matcher
 
     def __call__(self, pairs: list[Pair]) -> list[Rating]:
-        raw = self.matcher.score(pairs, raw=True)
-        log_odds = self.matcher.manifest.calibration.of_pairs(raw, pairs)
-        scores = sigmoid(log_odds).astype(raw.dtype)
-        return list(map(Rating, scores.tolist(), log_odds.tolist(), strict=True))
+        return [
+            Rating(*both)
+            for scored in self.matcher.stream(pair_windows(pairs))
+            for both in zip(scored.scores.tolist(), scored.log_odds.tolist(), strict=True)
+        ]
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ TokenizerFile = Literal["tokenizer.json", "sentencepiece.model"]
 
 PLAIN = str.maketrans("‘’“”‐‑–—", "''\"\"----")
 _FANCY = re.compile(f"[{''.join(map(chr, PLAIN))}]")
-_PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\u2060\ufeff"
+PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\u2060\ufeff"
 
 
 class Normalizer(Struct, frozen=True):
@@ -29,11 +29,11 @@ class Normalizer(Struct, frozen=True):
 
     def apply(self, text: str) -> str:
         """Return the question trimmed and in NFC; empty if nothing in it is visible."""
-        if not (text := text.strip(_PADDING)):
+        if not (text := text.strip(PADDING)):
             return ""
         text = self.prefix + unicodedata.normalize("NFC", text)
         if self.fold and not text.isascii():
-            text = _simplifier()(unicodedata.normalize("NFKC", text))
+            text = simplify(unicodedata.normalize("NFKC", text))
         if self.plain_punctuation and _FANCY.search(text):
             text = text.translate(PLAIN)
         return text.lower() if self.lowercase else text
@@ -43,10 +43,17 @@ FOLDING = Normalizer(lowercase=True, plain_punctuation=True, fold=True)
 """Lower case, plain forms and simplified characters."""
 
 
-def bare(folded: str) -> str:
-    """Return what two spellings of one question share: spacing and a final mark do not count."""
-    text = "".join(folded.split())
-    return text.rstrip("?.。") or text
+_simplified: set[str] = set()
+"""Characters that were found to stay as they are. A text of only these needs no conversion."""
+
+
+def simplify(text: str) -> str:
+    """Turn traditional Chinese characters into simplified ones."""
+    if _simplified.issuperset(text):
+        return text
+    convert = _simplifier()
+    _simplified.update(char for char in set(text) - _simplified if convert(char) == char)
+    return convert(text)
 
 
 @cache

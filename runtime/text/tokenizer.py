@@ -1,11 +1,13 @@
 """Token ids for a question or a pair, cut to the model's length."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
 
+from qmkit.text.comparison import Comparison, compare
 from qmkit.text.foreign import ForeignText
 from qmkit.text.rules import TextRules
 from qmkit.text.tagger import DICTIONARY, Tagger
@@ -59,6 +61,12 @@ def _load_splitter(path: Path) -> Splitter:
     return split
 
 
+def _is_unknown(split: Splitter, char: str) -> bool:
+    """Tell whether a vocabulary lacks a character: it reads the same as two of the rarest do."""
+    first, second, own = split(["\U0002a6a4", "\U0002a6a5", char])
+    return own == first == second and not char.isascii()
+
+
 class Tokenizer:
     """Applies a model's template and length to its tokenizer's ids."""
 
@@ -68,12 +76,17 @@ class Tokenizer:
     def __init__(self, folder: Path, rules: TextRules) -> None:
         self.rules = rules
         self.split = _load_splitter(folder / rules.tokenizer)
+        self.is_unknown = cache(partial(_is_unknown, self.split))
         self._tagger = Tagger(folder / DICTIONARY) if rules.tags else None
         self._foreign = ForeignText(folder, rules.languages) if rules.languages else None
         # 0 is padding, and 1 a tag that the model has not met.
         self._tag_ids = {tag: number for number, tag in enumerate(rules.tags, 2)}
         template = rules.template
         self._room = rules.max_length - template.size + template.apart * len(template.middle)
+
+    def compare(self, pair: tuple[str, str]) -> Comparison:
+        """Return what the model is to read of a pair, and the pair's conflicts."""
+        return compare(pair, self.is_unknown)
 
     def is_foreign(self, prepared: tuple[str, ...]) -> bool:
         """Tell whether no question is empty, and one is outside the vocabulary's languages."""

@@ -60,14 +60,14 @@ class Asker(NamedTuple):
         row_of, parts = rows(self.lessons), []
         table = np.empty((len(row_of), 0), np.float16)
         windows = list(pair_windows(self.lessons))
-        found = matcher.with_outputs(windows, pair_vectors=False)
+        found = matcher.run(windows, pair_vectors=False)
         with progress_bar(len(self.lessons), "Teacher") as advance:
-            for window, (scored, vectors) in zip(windows, found, strict=True):
-                parts.append(scored.raw)
+            for window, (raw, vectors, *_) in zip(windows, found, strict=True):
+                parts.append(raw)
                 if vectors.size:
                     if not table.size:
                         table = np.zeros((len(row_of), vectors.shape[2]), np.float16)
                     present = np.array([[row_of[text] for text in pair] for pair in window])
-                    table[present[~np.isnan(scored.raw)]] = vectors
+                    table[present[~np.isnan(raw)]] = vectors
                 advance(len(window))
         return Outputs(matcher.score(self.held_out, raw=True), np.concatenate(parts), table)

@@ -1,0 +1,1 @@
+"""De-duplication: grouping the rows that ask the same."""
