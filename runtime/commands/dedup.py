@@ -17,6 +17,7 @@ from qmkit.dedup.rows import read_earlier, read_rows
 from qmkit.errors import InputError
 from qmkit.files import output as tables
 from qmkit.files.asked import open_questions
+from qmkit.files.columns import look_up
 from qmkit.progress import progress_bar
 from qmkit.search.models import Models
 
@@ -54,14 +55,12 @@ def dedup(
     if [str(path) for path in (questions, *(against or ()))].count("-") > 1:
         raise InputError("standard input can be the questions or an earlier output, not both")
     with (
-        open_questions(questions, columns, encoding, sheet) as file,
+        open_questions(questions, columns, encoding, sheet, others=[within]) as file,
         tables.open_output(to.path) as stream,
     ):
         new = read_rows(file, within)
-        if within and within.strip().isdecimal() and within not in file.names:
-            within = file.names[
-                int(within) - 1
-            ]  # An earlier output may order its columns otherwise.
+        if within is not None:  # An earlier output may order its columns otherwise.
+            within = file.names[look_up(within, file.names)]
         earlier = read_earlier(against or (), file.names[file.chosen[0]], within)
         tables.check_fits(to.kind, len(file), file.longest_cell)
         matcher = load_model(model, device, threads, [to.path])
@@ -76,9 +75,10 @@ def dedup(
         header = tables.result_header(file.names, ["group", "representative", "score"])
         tables.write_table(stream, to.kind, header, rows, [*file.types, int, int, float])
     _, sizes = np.unique(found.group[found.representative >= 0], return_counts=True)
-    log.info(f"{len(sizes):,} groups, of which {(sizes > 1).sum():,} have several rows")
     if against:
-        log.info(f"{(found.representative < 0).sum():,} more rows joined earlier groups")
+        log.info(f"{(found.representative < 0).sum():,} of the rows joined earlier groups")
+    made = "new groups" if against else "groups"
+    log.info(f"{len(sizes):,} {made}, of which {(sizes > 1).sum():,} have several rows")
     if found.foreign:
         log.info(
             f"{found.foreign:,} of the questions are outside the model's languages, "

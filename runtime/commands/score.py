@@ -1,7 +1,7 @@
 """``qm-score``: a probability and a label for every pair of a file."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -113,11 +113,10 @@ def score(
             added |= {"gml_known": int} | {f"gml_{name}": float for name in matcher.refiner.factors}
         if explain:
             added["conflict"] = str
-        weights = matcher.conflict_weights if explain else None
         header = tables.result_header(file.names, list(added))
         tally = _Tally()
         with progress_bar(len(file), "Scoring", hidden=to.on_screen) as advance:
-            rows = _scored_rows(results, threshold, weights, tally, advance)
+            rows = _scored_rows(results, threshold, explain, tally, advance)
             tables.write_table(stream, to.kind, header, rows, [*file.types, *added.values()])
     for note in text_notes(matcher, empty=tally.empty, foreign=tally.foreign, cut=tally.cut):
         log.info("%s", note)
@@ -130,11 +129,10 @@ def score(
 def _scored_rows(
     results: Iterable[tuple[list[PairRow], Scored]],
     threshold: float,
-    weights: Mapping[str, float] | None,
+    explain: bool,
     tally: _Tally,
     advance: Advance,
 ) -> Iterator[list[Any]]:
-    """Yield the rows with their results. Given the conflicts' ``weights``, explain those too."""
     for rows, scored in results:
         known = np.zeros(len(rows), np.bool_) if scored.known is None else scored.known
         matches = np.where(known, scored.scores == 1, scored.scores >= threshold)
@@ -151,10 +149,10 @@ def _scored_rows(
             added: list[Any] = [tables.Score(value), int(match)]
             if scored.raw is not None:
                 added.insert(0, tables.Score(float(scored.raw[at])))
-            if weights is not None:
+            if explain:
                 if scored.shares is not None:
                     added += [int(known[at]), *map(tables.Score, scored.shares[at].tolist())]
-                added.append(describe(int(scored.findings[at]), weights))
+                added.append(describe(int(scored.findings[at])))
             yield row.cells + ([None] * len(added) if math.isnan(value) else added)
         advance(len(rows))
 

@@ -130,9 +130,10 @@ class Questions:
             )
             parts.append([np.hstack(part) for part in zip(*both, strict=True)])
             advance(len(which))
-        if self._is_default and len(own.texts) > BACKGROUND.stop:
-            usual, background = self._thresholds[0], np.concatenate(backgrounds)
-            self._thresholds = self._rule.raised(usual, background, own.chinese)
+        if self._is_default:
+            self._thresholds = self._rule.raised(
+                self._thresholds[0], own, np.concatenate(backgrounds)
+            )
         positions, log_odds = (np.concatenate(part) for part in zip(*parts, strict=True))
         thresholds = (self._thresholds[:, None] + self._thresholds[positions]) / 2
         likely = log_odds > WORTH_JUDGING if reranks else sigmoid(log_odds + _LIFT) >= thresholds

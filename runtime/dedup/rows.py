@@ -74,6 +74,8 @@ def read_earlier(sources: Iterable[Source], column: str | None, within: str | No
             name = source if isinstance(source, str | os.PathLike) else "against"
             if "group" not in file.names:
                 raise InputError(f"{name} has no column 'group'; name an output of qm-dedup")
+            if within is not None and within not in file.names:
+                raise InputError(f"{name} has no column {within!r}, which --within names")
             rows = read_rows(file, within)
             for row, cell in enumerate(_column(file, "group", "--against"), 1):
                 if not (cell.isascii() and cell.isdecimal() and len(cell) < 19):
@@ -91,7 +93,9 @@ def read_earlier(sources: Iterable[Source], column: str | None, within: str | No
 @contextmanager
 def _open(source: Source, columns: str | None, likely: str | None = None) -> Iterator[QuestionFile]:
     if isinstance(source, str | os.PathLike):
-        with open_questions(Path(source).expanduser(), columns, likely=likely) as file:
+        with open_questions(
+            Path(source).expanduser(), columns, likely=likely, others=["group"]
+        ) as file:
             yield file
     elif is_table(source):
         yield QuestionFile(

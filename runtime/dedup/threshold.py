@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from qmkit.model import default
 from qmkit.scoring.matcher import Matcher
 from qmkit.scoring.nearest import Vectors
-from qmkit.search.catalogue import FOR_SEARCH, KeywordWeights
+from qmkit.search.catalogue import FOR_SEARCH, KeywordWeights, Questions
+from qmkit.text.templates import size
 
 BACKGROUND = slice(6, 13)
 """The neighbours that show how crowded a question's surroundings are. The first is itself."""
 _SMALL_FILE = 500
+_SHORT, _LONG = 5, 10
 
 
 class Rule(NamedTuple):
@@ -30,6 +32,8 @@ class Rule(NamedTuple):
         sparse: The cosines, in other languages and in Chinese, up to which there is no crowding.
         by_crowding: The log-odds that are added for each unit of cosine above those.
         most_crowding: A popular question's own wordings crowd it, so no more than this counts.
+        by_shortness: The log-odds that are added for the shortest questions, and less and less
+            up to ten words. A word or two in common is enough to bring those near.
         synonyms: Two people seldom write one sentence but for a word. Below this cosine, that word
             is taken for no synonym, and keeps them apart.
     """
@@ -40,19 +44,26 @@ class Rule(NamedTuple):
     sparse: tuple[float, float] = 0.0, 0.0
     by_crowding: float = 0.0
     most_crowding: float = 0.0
+    by_shortness: float = 0.0
     synonyms: float = -1.0
 
-    def threshold(self, for_pairs: float, size: int) -> float:
+    def threshold(self, for_pairs: float, count: int) -> float:
         """Return the threshold among so many distinct questions, where there is no crowding."""
-        odds = for_pairs * max(self.scale * math.sqrt(size / _SMALL_FILE), self.least)
+        odds = for_pairs * max(self.scale * math.sqrt(count / _SMALL_FILE), self.least)
         return round(odds / (odds + 1 - for_pairs), 6)
 
     def raised(
-        self, threshold: float, background: Vectors, chinese: NDArray[np.bool_]
+        self, threshold: float, questions: Questions, background: Vectors
     ) -> NDArray[np.float64]:
-        """Return each question's threshold, given its cosines to its ``BACKGROUND``."""
-        crowding = background.mean(axis=1) - np.array(self.sparse)[chinese.view(np.uint8)]
-        odds = threshold * np.exp(self.by_crowding * crowding.clip(0, self.most_crowding))
+        """Return each question's threshold, given its cosines to any ``BACKGROUND``."""
+        shortness = np.interp(list(map(size, questions.texts)), (_SHORT, _LONG), (1, 0))
+        by_crowding = np.zeros(len(shortness))
+        if background.shape[1] == BACKGROUND.stop - BACKGROUND.start:
+            sparse = np.array(self.sparse)[questions.chinese.view(np.uint8)]
+            by_crowding = self.by_crowding * (background.mean(axis=1) - sparse).clip(
+                0, self.most_crowding
+            )
+        odds = threshold * np.exp(np.maximum(by_crowding, self.by_shortness * shortness))
         thresholds: NDArray[np.float64] = odds / (odds + 1 - threshold)
         return thresholds
 
@@ -64,6 +75,7 @@ _DEFAULT_MODEL = Rule(
     sparse=(0.53, 0.52),
     by_crowding=10.0,
     most_crowding=0.3,
+    by_shortness=1.5,
     synonyms=0.93,
 )
 """Its curves come from strict sets of pairs that look alike, and so underrate a loose rewording."""

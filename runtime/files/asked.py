@@ -108,8 +108,11 @@ def open_questions(
     sheet: str | None = None,
     *,
     likely: str | None = None,
+    others: Sequence[str | None] = (),
 ) -> AbstractContextManager[QuestionFile]:
     """Open a plain list of questions, or a table of any format. ``-`` is standard input.
+
+    The names of ``others`` that are wanted from the file help to find its header.
 
     Raises:
         InputError: The file cannot be read, or can be read in more than one way.
@@ -117,7 +120,7 @@ def open_questions(
     wanted = split_columns(columns)
     asked = {
         names.fold(name)
-        for name in [*wanted, *filter(None, [likely])]
+        for name in filter(None, [*wanted, likely, *others])
         if not name.strip().isdigit()
     }
     return open_table(

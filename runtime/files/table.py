@@ -116,6 +116,8 @@ _MakeTable = Callable[[Callable[[], Iterator[Row]], dict[str, None]], Table]
 
 def split_columns(columns: str | None) -> list[str]:
     """Return the names or numbers that ``--columns`` lists."""
+    if not isinstance(columns, str | None):
+        raise InputError('columns is one string, with commas between the names, as in "a,b"')
     return columns.replace("，", ",").split(",") if columns else []
 
 

@@ -13,7 +13,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from qmkit.text.comparison import SAME
-from qmkit.text.conflicts import KINDS
+from qmkit.text.conflicts import KINDS, WORD
 
 Weights = dict[str, Annotated[float, Meta(gt=0, le=1)]]
 Findings = NDArray[np.uint8]
@@ -53,10 +53,9 @@ def corrected(
     return result
 
 
-def describe(findings: int, weights: Mapping[str, float]) -> str:
-    """Name a pair's conflicts. One word in the place of another is named only if it counts."""
-    found = [kind for bit, kind in enumerate(KINDS) if findings >> bit & 1]
-    return "+".join(kind for kind in found if min(DEFAULTS[kind], weights.get(kind, 1)) < 1)
+def describe(findings: int) -> str:
+    """Name a pair's conflicts. One word in the place of another is only a hint, and is left out."""
+    return "+".join(kind for bit, kind in enumerate(KINDS) if findings & ~WORD & 1 << bit)
 
 
 def learn(

@@ -146,6 +146,5 @@ class Matcher(Model):
             explanation = Explanation(scores, joined("known"), shares)
         else:
             explanation = Explanation(scores, np.zeros(len(scores), np.bool_), {})
-        weights = self.conflict_weights
-        explanation.conflicts = [describe(own, weights) for own in joined("findings").tolist()]
+        explanation.conflicts = list(map(describe, joined("findings").tolist()))
         return explanation

@@ -11,6 +11,7 @@ import numpy as np
 
 from qmkit.errors import InputError
 from qmkit.files.faq import Entries, Faq, faq_of, read_faq
+from qmkit.files.frames import without_gaps
 from qmkit.files.output import result_header
 from qmkit.progress import Progress, no_progress
 from qmkit.scoring.batches import in_windows
@@ -183,7 +184,9 @@ class Index:
         """
         if isinstance(queries, str):
             return self.search([queries], top_k)[0]
-        checked = (checked_text(f"queries[{at}]", query) for at, query in enumerate(queries))
+        checked = (
+            checked_text(f"queries[{at}]", query) for at, query in enumerate(without_gaps(queries))
+        )
         return [hits for window in self.stream(checked, top_k) for hits in window.hits]
 
     def stream(self, queries: Iterable[str], top_k: int) -> Iterator[Searched]:

@@ -25,7 +25,7 @@ class Boilerplate:
     """
 
     def __init__(self, folded: Iterable[str]) -> None:
-        texts = dict.fromkeys(folded)
+        texts = dict.fromkeys(map(without_courtesy, folded))
         rows = [parts for text in texts if len(parts := clauses(text)) > 1]
         self._counts = counts = Counter(part for parts in rows for part in set(parts))
         rows = [parts for parts in rows if max(map(counts.__getitem__, parts)) >= _FEW]
@@ -48,6 +48,7 @@ class Boilerplate:
 
     def remove(self, folded: str) -> str:
         """Return a question without boilerplate or greetings, unless nothing else is left."""
+        folded = without_courtesy(folded)
         if self._shared_parts and not self._shared_parts.isdisjoint(parts := clauses(folded)):
             own = [
                 part.removesuffix(self._before.get(following, "")).strip()
@@ -58,8 +59,8 @@ class Boilerplate:
                 and not (label in self._choices and _is_choice(part))
             ]
             if says_something(own, 1):
-                folded = " ".join(own)
-        return without_courtesy(folded)
+                return without_courtesy(" ".join(own))
+        return folded
 
     def _shared(self, parts: Sequence[str], rows: int) -> Iterator[str]:
         counts = self._counts

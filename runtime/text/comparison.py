@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from qmkit.text.conflicts import KINDS, find_conflicts
+from qmkit.text.conflicts import KINDS, find_conflicts, numbers_differ
 from qmkit.text.opposites import Places, find_opposites
 from qmkit.text.question import Contrast, Question
 from qmkit.text.spelling import are_same, fold
@@ -16,7 +16,8 @@ SAME = 1 << len(KINDS)
 """In place of any conflicts: the two are spellings of one question."""
 
 _PARTICLE = re.compile(r"吗\??\Z")
-_A_NOT_A = re.compile(r"(\w\w?)[不没]\1|[不没]有?\Z")
+_A_NOT_A = re.compile(r"(\w\w?)[不没]\1|[不没]有?\Z|是否")
+_PARTICLES = frozenset("的了呢啊呀吧,?。!")
 _NOT = "not", "不"
 # In search and dedup, one question meets several others in turn.
 _analyse = lru_cache(64)(Question)
@@ -47,16 +48,24 @@ def compare_folded(first: str, second: str, is_unknown: Callable[[str], bool]) -
         first, second = _with_particle(first, second), _with_particle(second, first)
     pair = Contrast(_analyse(first), _analyse(second))
     opposites = find_opposites(pair)
+    values_differ = numbers_differ(pair)  # Rewriting may join two numbers into a third.
     if equivalents := _equivalents(pair, opposites):
         first, second = _unified(first, second, equivalents)
         pair = Contrast(_analyse(first), _analyse(second))
         opposites = find_opposites(pair)
-    return Comparison((first, second), find_conflicts(pair, opposites, is_unknown), pair.overlap)
+    findings = find_conflicts(pair, opposites, values_differ, is_unknown)
+    is_chinese = not (pair.first.is_ascii or pair.second.is_ascii)
+    if is_chinese and not findings and pair.own | pair.other <= _PARTICLES:
+        # Chinese may put the topic first or last, as in 发票怎么开 and 怎么开发票.
+        first = second = min(first, second)
+    return Comparison((first, second), findings, pair.overlap)
 
 
 def _with_particle(text: str, other: str) -> str:
     """Ask with 吗, as the other question does, in place of a form such as 能不能 or a final 不."""
-    if not (("不" in text or "没" in text) and (ending := _PARTICLE.search(other))):
+    if not (
+        ("不" in text or "没" in text or "是否" in text) and (ending := _PARTICLE.search(other))
+    ):
         return text
     plain, changes = _A_NOT_A.subn(r"\1", text.rstrip("?。 "), count=1)
     return plain + ending[0] if changes else text

@@ -10,8 +10,8 @@ from collections.abc import Callable, Hashable
 from difflib import SequenceMatcher
 from itertools import product
 
-from qmkit.text import quantities, roles
-from qmkit.text.lexicon import is_content, lexicon
+from qmkit.text import numerals, quantities, roles
+from qmkit.text.lexicon import is_content, lexicon, stems
 from qmkit.text.negation import contradicts
 from qmkit.text.opposites import MOST_DIFFERENCES, PREFIXES, Places, correspond, is_denied
 from qmkit.text.question import Contrast, Question
@@ -21,19 +21,26 @@ NUMBER, NEGATION, OPPOSITE, ROLE, NAME, CHARACTER, WORD = (1 << bit for bit in r
 """A pair's conflicts are the bits of an integer. WORD is one word in the place of another, and
 nothing more; they may well be synonyms."""
 
+_EXCEPT = stems("except excluding")
 _COMPARES = frozenset(("than", "比", "before", "after"))
 _MENTIONS = re.compile(
     r"\b(?:mean|emoji|symbol|icon|show|sign|type)|意思|表情|符号|图标|显示|代表|含义"
 )
+_TONE = re.compile("FACE|HEART|FOLDED HANDS|ROSE|SPARKLES")
+
+
+def numbers_differ(pair: Contrast) -> bool:
+    """Tell whether two questions differ in a number, an amount, a date or a code."""
+    first, second = pair.first, pair.second
+    both_may = first.may_have_quantities and second.may_have_quantities
+    return both_may and quantities.differ(first.quantities, second.quantities)
 
 
 def find_conflicts(
-    pair: Contrast, opposites: list[Places], is_unknown: Callable[[str], bool]
+    pair: Contrast, opposites: list[Places], values_differ: bool, is_unknown: Callable[[str], bool]
 ) -> int:
     """Return the conflicts of two questions. ``is_unknown`` knows the model's characters."""
-    first, second, found = pair.first, pair.second, 0
-    if first.may_have_quantities and second.may_have_quantities:
-        found |= NUMBER * quantities.differ(first.quantities, second.quantities)
+    first, second, found = pair.first, pair.second, NUMBER * values_differ
     if pair.own and pair.other:
         if first.names and second.names:
             found |= NAME * _names_differ(pair)
@@ -44,6 +51,11 @@ def find_conflicts(
     if (first.has_negator or second.has_negator) and all(alike):
         a, b = first.polarity, second.polarity
         found |= NEGATION * (contradicts(a, b) or contradicts(b, a))
+    if (
+        not (_EXCEPT.isdisjoint(pair.own) and _EXCEPT.isdisjoint(pair.other))
+        and min(pair.content[1:]) == 0
+    ):
+        found |= NEGATION  # One asks for all, and the other for all but some.
     opposed, swapped = any(alike), roles.are_swapped(pair)
     # "A is cheaper than B" is "B is dearer than A".
     if not (swapped and opposed and _COMPARES & pair.shared):
@@ -72,6 +84,9 @@ def _is_substitution(pair: Contrast) -> bool:
         return False
     if len(pair.own) + len(pair.other) > 2 * size + 1:
         return False
+    is_numeric = any(word[0].isdigit() or word in numerals.WORDS for word in pair.own | pair.other)
+    if is_numeric and first.may_have_quantities and second.may_have_quantities:
+        return False  # Their values were found equal.
     senses, x, y = lexicon().senses, first.opposable.keys(), second.opposable.keys()
     if any(senses[p] & senses[q] for p, q in product(x - y, y - x)):
         return False  # The lists have them as synonyms.
@@ -122,10 +137,14 @@ def _characters_differ(pair: Contrast, is_unknown: Callable[[str], bool]) -> boo
     if own.isalnum() or other.isalnum():
         return False
     pictures = [list(filter(_is_picture, side)) for side in (own, other)]
-    # At the end of a whole question, an emoji only sets the tone.
-    return all(pictures) and any(
+    if not all(pictures):
+        return False
+    if not all(_TONE.search(unicodedata.name(char, "")) for side in pictures for char in side):
+        return True
+    # At the end of a whole question, a face or a heart only sets the tone.
+    return any(
         _MENTIONS.search(each.text)
-        or sum(map(is_content, each.bag)) < 2
+        or not any(map(is_content, each.bag))
         or any(map(is_content, each.stems[min(map(each.stems.index, marks)) :]))
         for each, marks in zip((first, second), pictures, strict=True)
     )

@@ -105,8 +105,8 @@ class Lexicon:
 _PARTICLES = {"on", "off", "in", "out", "up", "down", "over", "under"}
 _RECENT = (
     "wifi app apps signup signin logout login logins esim sim faq url id ids ok tv pc atm pin otp "
-    f"sms info promo admin config setup plz pls thx asap whats hows wheres thats ive im {_NEGATED}"
-)
+    "sms spam info promo admin config setup plz pls thx asap whats hows wheres thats ive im "
+) + _NEGATED
 """Ordinary words that the list of English is too old or too formal to have."""
 
 

@@ -20,15 +20,17 @@ _IDIOMS = re.compile(
     r"|\b(?:don'?t|do not) (?:know|understand|mind)\b|\bno(?=[.,]| ?\d)"
 )
 """These hold a negator but deny nothing."""
+FREE = re.compile(r"(?:\b([a-z]{3,20})-free\b|\bw/o\b)")
+"""These stand for "without"."""
 _IMPLICIT = re.compile(
     r"\b(?:fail|miss|wait|forg[eo]t|lost|declin|reject|refus|den[iy]|stuck|stop|broke|trouble|issue"
     r"|problem|error|wrong|avoid|lack|block|crash|struggl|quit|cancel|prevent"
     r"|free\b|off\b|out of\b|yet\b)"
-    r"|失败|忘|丢|错|拒|故障|问题|异常|坏|卡住|停|缺|免|禁|忌|取消|难|还在等"
+    r"|失败|忘|丢|错|拒|故障|问题|异常|坏|卡住|停|缺|免|禁|忌|取消|难|还在等|[用花]完"
 )
 """These deny something without a negator."""
 _CLAUSE = re.compile(
-    r"[,;?!。\n]|\.(?!\d)|\b(?:but|and|because|although|though|so)\b|但是?|可是|却"
+    r"[,;?!。\n]|\.(?!\d)|\b(?:but|and|because|although|though|so)\b|但是?|可是|却|(?=不能|不可以)(?:(?<=能..)|(?<=能...))"
 )
 _ASKS = re.compile(
     r"\bhow (?:do|can|to|should|could|long)\b|\bwhen (?:will|is|does|do|can|are)\b|\bwhere\b"
@@ -73,7 +75,7 @@ class Polarity(NamedTuple):
 def read_polarity(folded: str) -> Polarity:
     """Take the word after each negator as denied, and the words of other clauses as affirmed."""
     denied, followers, clauses = set[str](), set[str](), []
-    text = _NEGATIVE_QUESTION.sub(r"\g<head>", _IDIOMS.sub(r"\1", folded))
+    text = _NEGATIVE_QUESTION.sub(r"\g<head>", _IDIOMS.sub(r"\1", FREE.sub(r"without \1", folded)))
     for clause in _CLAUSE.split(text):
         words = list(map(stem, split(clause)))
         places = [at for at, word in enumerate(words) if word in NEGATORS]
@@ -81,7 +83,7 @@ def read_polarity(folded: str) -> Polarity:
             after = [word for word in words[at + 1 : at + 6] if word not in _PASSED_OVER]
             if words[at] == "不" and at and words[at + 1 : at + 2] and words[at + 1] in _RESULTS:
                 after.insert(0, words[at - 1])
-            followers.update(after[:1])
+            followers.update(word for word in after[:1] if word not in _LIGHT)
             heads = [*filter(is_content, after), *filter(_LIGHT.__contains__, after)]
             denied.update(heads[:1] or [*filter(is_content, words[:at])][-1:])
         if not places:

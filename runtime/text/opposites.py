@@ -61,7 +61,8 @@ def is_denied(question: Question, at: int) -> bool:
 
 def correspond(pair: Contrast, places: Places) -> bool:
     """Tell whether two phrases may stand in each other's place."""
-    is_close = pair.content[1] + pair.content[2] <= _CLOSE * (2 - pair.first.is_ascii)
+    most = _CLOSE if pair.first.is_ascii and pair.second.is_ascii else 2 * _CLOSE
+    is_close = pair.content[1] + pair.content[2] <= most
     return is_close or _share_a_neighbour(pair, places)
 
 

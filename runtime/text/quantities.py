@@ -1,10 +1,12 @@
 """Reading the numbers, amounts, dates, times and codes of a folded question by their value."""
 
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
+
+from qmkit.text import numerals
+from qmkit.text.numerals import HAN_DIGITS, any_of, in_digits, numbered, value_of
 
 
 class Quantity(NamedTuple):
@@ -18,6 +20,8 @@ class Quantity(NamedTuple):
     """In the base unit of its dimension, if it has one."""
     span: slice | None = None
     """Where it is written, unless it is a part of a date."""
+    counted: str = ""
+    """The word after a bare number."""
 
     def is_exactly(self, other: Quantity) -> bool:
         """Tell whether both are one value, with nothing left open."""
@@ -49,11 +53,7 @@ class Quantity(NamedTuple):
         is_open = "" in dimensions or not _AMBIGUOUS_UNITS.keys().isdisjoint(
             (self.unit, other.unit)
         )
-        return is_open and dimensions.isdisjoint(("day", "letter"))
-
-
-def _numbered(names: str, first: int) -> dict[str, int]:
-    return {n: at for at, own in enumerate(names.split(), first) for n in own.split("/")}
+        return is_open and dimensions.isdisjoint(("day", "letter", "address"))
 
 
 def _units(table: dict[str, str]) -> dict[str, tuple[str, str, float]]:
@@ -65,35 +65,27 @@ def _units(table: dict[str, str]) -> dict[str, tuple[str, str, float]]:
     return found
 
 
-_SMALL = _numbered(
-    "zero one/first two/second three/third four/fourth five/fifth six/sixth seven/seventh "
-    "eight/eighth nine/ninth ten/tenth eleven/eleventh twelve/twelfth thirteen/thirteenth "
-    "fourteen/fourteenth fifteen/fifteenth sixteen/sixteenth seventeen/seventeenth "
-    "eighteen/eighteenth nineteen/nineteenth",
-    0,
-)
-_TENS = _numbered("twenty/twentieth thirty/thirtieth forty fifty sixty seventy eighty ninety", 2)
-_SCALES = {
-    **{"dozen": 12, "hundred": 100, "thousand": 1e3, "grand": 1e3, "k": 1e3, "lakh": 1e5},
-    **{"million": 1e6, "crore": 1e7, "billion": 1e9, "trillion": 1e12},
-    **{"十": 10, "拾": 10, "百": 100, "佰": 100, "千": 1e3, "仟": 1e3, "万": 1e4, "亿": 1e8},
-}
-_MONTHS = _numbered(
+_MONTHS = numbered(
     "january/jan february/feb march/mar april/apr may june/jun july/jul august/aug "
     "september/sept/sep october/oct november/nov december/dec",
     1,
 )
-_WEEKDAYS = _numbered(
+_WEEKDAYS = numbered(
     "monday/mon/一/1 tuesday/tues/tue/二/2 wednesday/wed/三/3 thursday/thurs/thur/thu/四/4 "
     "friday/fri/五/5 saturday/sat/六/6 sunday/日/天/7",
     1,
 )
-_DAYS = _numbered(
+_DAYS = numbered(
     "大前天 前天 yesterday/昨天/昨日/昨晚 today/tonight/今天/今日/今晚/今早 "
     "tomorrow/明天/明日/明晚/明早 后天 大后天",
     -3,
 )
-_YEARS = _numbered("前年 去年 今年 明年 后年", -2)
+_STEPS = numbered("前 last/上/去 this/这/本/今 next/下/明 后")
+_PERIODS = numbered("week/周/星期/礼拜 month/月 year/年")
+_SIZES = "xs", "xl", "xxl", "xxxl"
+_LETTERED = "vitamin|plan|type|class|grade|gate|room|block|building|zone|tier|part|option|series"
+"""After these, "a" is a letter and no article."""
+_MODEL = r"(?:\ ?(?:pro|max|plus|ultra|mini|lite|air)\b){1,2}"
 _PHRASES = {"once": "1 times", "twice": "2 times", "noon": "12pm", "midday": "12pm"}
 _PHRASES |= {"midnight": "12am", "fortnight": "2 weeks"}
 _UNITS = _units(
@@ -116,95 +108,97 @@ _UNITS = _units(
         "physical": "0 mW; 0 w watt 瓦; 0 kw 千瓦; 0 mw; 0 mWh; 0 kwh; 0 mwh; 0 mΩ; 0 kω; 0 mω;"
         "0 mJ; 0 mj; 0 mPa; 0 kpa; 0 mpa; 0 hz; 0 khz; 0 mhz; 0 ghz; 0 mph; 0 kph km/h;"
         "0 °c celsius 摄氏度; 0 °f fahrenheit 华氏度",
-        "share": "0 % percent; 0 折",
+        "share": "1 % percent 百分之; 10 成; .1 ‰ 千分之; 0 折",
         "month": "0 月 月份",
     }
 )
+_SMALL_COINS = {"cent": ("", 0.01), "毛": ("元", 0.1), "角": ("元", 0.1)}
+_IN_TEN_THOUSANDS = re.compile("[钱元薪贷借转存额款费价万]")
+"""In a question about money, "3w" is 3万 and not 3 watts."""
 _AMBIGUOUS_UNITS = {"g": ("gb",), "m": ("mb", "min"), "pound": ("£", "lb")}
 """In ``128g``, ``100m`` and ``5 pounds`` the number is sure, but the unit may be another."""
 
 
-def _any(names: Iterable[str]) -> str:
-    return "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-
-
-_HAN_DIGITS = "零〇一二两俩三仨四五六七八九壹贰叁肆伍陆柒捌玖"
-_HAN = f"[{_HAN_DIGITS}十拾百佰千仟万亿]"
-_SCALE_WORDS = _any(name for name in _SCALES if name.isascii() and name != "k")
-_WORD = rf"(?:{_any([*_SMALL, *_TENS])}|{_SCALE_WORDS})\b"
-_DIGITS = r"(?:\d{1,3}(?:,\d{2,3})*,\d{3}(?!\d)|\d+)(?:\.\d+)?"
-_CLOCK = rf"(?:\d{{1,2}}|[{_HAN_DIGITS}十]{{1,3}}|\b(?:{_any(list(_SMALL)[1:24:2])}))"
 _NOT_NUMBERS = (
     "一[下直起样般定些共切旦会边键]|一点点|一卡通|[万统唯同]一|十分(?!钟)|千万(?=[不别要])|百[度科货]"
-    "|零[钱食售件]|五金|二维码|二手|万能|[大登]陆|陆续|收拾|队伍|第三方|有一点|半[夜天]"
+    "|两三(?=[天个次周年])|零[钱食售件]|五金|二维码|二手|万能|[大登]陆|陆续|收拾|队伍|第三方|有一点|半[夜天]"
+)
+_ENDINGS = (
+    "com|org|net|cn|io|edu|gov|uk|de|pdf|docx?|xlsx?|pptx?|csv|txt|zip|png|jpe?g|exe|json|log"
 )
 _PATTERN = re.compile(
     rf"""
-    (?=[^\s,.?!])(?<![a-z](?=[a-z]))(?:  # Most places fail here, at once.
+    (?![\s,?!]|\.\D)(?<![a-z](?=[a-z]))(?:  # Most places fail here, at once.
     (?P<skip>{_NOT_NUMBERS}|\b(?:no|some|any|which|this|that|the|new)\ one\b)
+    # E-mail and web addresses, the names of files, and ERR_CONNECTION_RESET
+  | (?P<address>(?<![\w.+-])(?:https?://)?(?=[\w.+-]{{0,80}}[a-z])[\w+-]{{1,80}}
+        (?:(?:\.[\w+-]+)*@[\w-]+(?:\.[\w-]+)+|(?:\.[\w-]+)*\.(?:{_ENDINGS})\b)
+        (?:/[\w./?=&%-]*)?
+      | (?<!\w)[a-z\d]+(?:_[a-z\d]+)+)
+    # The 15 Pro Max of a phone
+  | (?P<model>(?<![\d.])\d{{1,4}}{_MODEL})
     # 2024-03-05 and 5/3/2024
   | (?P<iso>(?<![\d.])(?:19|20)\d\d(?P<mark>[-/.])\d\d?(?P=mark)\d\d?(?!\d))
   | (?P<date>(?<![\d.])\d\d?(?P<sign>[-/.])\d\d?(?P=sign)(?:19|20)\d\d(?!\d))
     # 138 0013 8000, 555-0123, 1.2.3 and 10^2
-  | (?P<identifier>\d{{3,}}(?:[ -]\d{{3,}}){{2,}}|\d{{3,}}-\d{{4,}}|\d+(?:\.\d+){{2,}}
+  | (?P<identifier>\(?\d{{3,}}\)?(?:[ -]\d{{3,}}){{2,}}|\d{{3,}}-\d{{4,}}|\d+(?:\.\d+){{2,}}
         |\d+\^[-+]?\d+)
     # 15:00, 3pm, three o'clock and 下午三点半, but not 三点五万
+  | (?P<past>(?:half|quarter)\ past\ {numerals.HOUR})\b
   | (?P<period>[上下中]午|[早晚]上|凌晨|早晨|傍晚|夜里)?
-    (?P<hour>{_CLOCK})
-    (?=:\d\d|\ ?[ap]\.?m\b|\.\d\d\ ?[ap]m|\ o'?clock|点(?![{_HAN_DIGITS}\d]+[万亿米元折倍公]))
+    (?P<hour>{numerals.HOUR})
+    (?=:\d\d|\ ?[ap]\.?m\b|\.\d\d\ ?[ap]m|\ o'?clock|点(?![{HAN_DIGITS}\d]+[万亿米元折倍公]))
     (?:[:.](?P<minute>\d\d)|\ o'?clock
-        |点(?P<minutes>半|\d\d?|[{_HAN_DIGITS}十]{{2,3}})?[分钟]?)?
+        |点(?P<minutes>半|\d\d?|[{HAN_DIGITS}十]{{2,3}})?[分钟]?)?
     (?:\ ?(?P<half>[ap])\.?m\b|\ (?:in\ the|at)\ (?P<part>morning|afternoon|evening|night))?
     # Days and months by name. "May" is one only beside a preposition or a number.
   | (?:星期|礼拜|周)(?P<weekday>[一二三四五六日天1-7])(?![个次\d])
-  | \b(?P<weekday_name>{_any(name for name in _WEEKDAYS if len(name) > 1)})s?\b
-  | \b(?P<month>{_any(_MONTHS.keys() - {"may"})}|may(?=\ \d)
+  | \b(?P<weekday_name>{any_of(name for name in _WEEKDAYS if len(name) > 1)})s?\b
+  | \b(?P<month>{any_of(_MONTHS.keys() - {"may"})}|may(?=\ \d)
         |(?:(?<=\b(?:in|of|to)\ )|(?<=for\ )|(?<=\d(?:th|st|nd|rd)\ )|(?<=\d\ ))may)\b
-  | \b(?P<phrase>{_any(_PHRASES)})\b
-  | (?P<day>{_any(_DAYS)}|{_any(_YEARS)})
+  | \b(?P<phrase>{any_of(_PHRASES)})\b
+  | (?P<day>{any_of(_DAYS)})
+  | (?P<relative>(?P<step>\b(?:last|this|next)(?=\ )|[上下这本](?!年)|[前去今明后](?=年))[ 个]?
+        (?P<span>{any_of(_PERIODS)})(?![a-z末一二三四五六日天]))
   | (?P<fraction>(?:(?P<whole>\d{{1,9}})\ )?(?P<above>\d\d?)/(?P<below>\d\d?)(?![\d/]))
     # E101, RX-200 and 1Z999; then C++, B- and the D of "vitamin D"
-  | (?P<code>(?<![a-z])(?!rs\d)(?:[a-z]+|[a-z]{{1,4}}-)\d[a-z\d]*(?:[-.][a-z]*\d[a-z\d]*)*
-        |\d+[a-z]+\d[a-z\d]{{2,}})
+  | (?P<code>(?<![a-z\d])(?!rs\d|[a-z]+\d+{_MODEL})(?:[a-z]+|[a-z]{{1,4}}-)\d[a-z\d]*
+        (?:[-.][a-z]*\d[a-z\d]*)*|(?!\d+x\d)\d+[a-z]+\d[a-z\d]{{2,}}
+        |[京津沪渝冀豫云辽黑湘皖鲁苏浙赣鄂桂甘晋蒙陕吉闽贵粤川青藏琼宁新][a-z][a-z\d]{{5,6}})
+  | \b(?:{_LETTERED})\ (?P<article>a)\b
   | (?P<letter>(?<![a-z\d'])(?:[a-z](?:\+\+?|\#|-(?![a-z\d]))|a(?![a-z\d\ './-])
-        |(?<=vitamin\ )a\b|(?<![./-])[b-hj-tv-z](?![a-z\d'/-]|\.[a-z])))
+        |(?:{any_of(_SIZES)})\b|(?<![./-])[b-hj-tv-z](?![a-z\d'/-]|\.[a-z])))
     # Any other number, in digits, numerals or words, with its sign and unit.
-  | (?P<before>[$€£¥₹]|\b(?:usd|eur|gbp|rmb|rs)\.?\ ?|百分之)?
+  | (?P<before>[$€£¥₹]|\b(?:usd|eur|gbp|rmb|rs)\.?\ ?|[百千]分之)?
     (?P<minus>(?<![\w)%])-(?=\d)|零下|\bminus\ )?
-    (?P<number>
-        (?:{_DIGITS}|{_HAN})
-        (?:(?<!\d){_HAN}|[百千万亿]|(?<=[万亿千百]){_DIGITS}|(?<!\d)点[{_HAN_DIGITS}]+){{0,20}}
-        (?:\ ?(?:{_SCALE_WORDS}|k)(?![a-zω]))?
-      | \b{_WORD}(?:(?:[ -]|(?<=hundred)\ and\ |(?<=thousand)\ and\ |\ point\ ){_WORD}){{0,20}}
-      | \bhalf(?:\ an?)?\b | 半 | 首(?=[套次期年月])
-      | \ban?(?=\ (?:hour|day|week|month|year)\b)
-    )
+    (?P<number>{numerals.NUMBER})
     (?P<and_half>\ and\ a\ half|个半)?
     (?:(?:st|nd|rd|th)\b
-      | [ -]?(?P<unit>{_any([*_UNITS, *_AMBIGUOUS_UNITS])})s?(?![a-zA-Z])
-        (?:(?<=年)(?P<more>半)  # 一年半, and then 九块九 and 一米八
+      | [ -]?(?P<unit>{any_of([*_UNITS, *_AMBIGUOUS_UNITS])})s?(?![a-zA-Z])
+        (?:(?P<more>(?<=年)半|\ and\ a\ half)  # 一年半, and then 九块九 and 一米八
           |(?<=[块米])(?P<tenths>[1-9一二三四五六七八九]{{1,2}})
            (?![\d个十百年月天次张件斤份位人小周晚])毛?)?
       | (?P<suffix>[a-z]{{1,2}})(?![a-z])|(?P<of_month>[日号]))?
+    (?=\ ?(?P<counted>[a-z]+|[^\x00-\x7f])?)
     )
     """,
     re.VERBOSE | re.ASCII,
 )
-_PART = re.compile(r"[\d.]+|[a-z]+|[^ ,-]", re.ASCII)
+_SCHEME = re.compile(r"^(?:https?://)?(?:www\.)?")
+_SEPARATORS = str.maketrans("", "", " -()")
 _CODE = re.compile(r"([a-z]+)([\d.]+)")
 _MOST = 64
 """Quantities. A text with more is a table, in which the rest are passed over."""
 _LONGEST_NUMBER = 15
 """A float holds so many digits exactly."""
 
-CUES = frozenset(
-    [
-        *_SMALL, *_TENS, *_SCALES, *_MONTHS, *_WEEKDAYS, *_DAYS, *_PHRASES,
-        *(f"{name}s" for name in _WEEKDAYS), *"bcdefghjklmnopqrstvwxyz", *_HAN_DIGITS, *"半首年",
-        *("half", "hour", "day", "week", "month", "year", "今", "明", "昨"),
-    ]
+CUES = numerals.WORDS.union(
+    _MONTHS, _WEEKDAYS, _DAYS, _PHRASES, _SIZES, _PERIODS,
+    (name + ending for name in (*_WEEKDAYS, *_DAYS, *_PERIODS) for ending in ("s", "'s")),
+    "bcdefghjklmnopqrstvwxyz今明昨@_", ("hour", "day"),
 )  # fmt: skip
-"""A question that has no digit and none of these words or characters has no quantity."""
+SIGN = re.compile(rf"\d|[a-z]\.[a-z]{{2}}|(?<![a-z])a(?![a-z ])|(?:{_LETTERED}) a\b|[个上下]星期")
+"""A question in which neither one of those words nor this is found has no quantity."""
 
 
 def read_quantities(folded: str) -> list[Quantity]:
@@ -219,6 +213,11 @@ def read_quantities(folded: str) -> list[Quantity]:
 def differ(first: Sequence[Quantity], second: Sequence[Quantity]) -> bool:
     """Tell whether each question has a value that the other lacks, and of a like kind."""
     own, other = _unmatched(first, second), _unmatched(second, first)
+    if not (own or other) and len(first) > 1:  # They may have changed places, as in 两大一小.
+        x, y = (
+            {each.counted: each.number for each in side if each.counted} for side in (first, second)
+        )
+        return len(x) > 1 and x.keys() == y.keys() and x != y
     return any(a.is_comparable(b) for a in own for b in other)
 
 
@@ -239,26 +238,34 @@ def _read(match: re.Match[str]) -> Iterator[Quantity]:
         yield _amount(match)
     elif match["hour"]:
         yield _time(match)
+    elif kind == "past":
+        part, _, hour = text.split()
+        yield Quantity(f"{in_digits(value_of(hour))}:{30 if part == 'half' else 15}", "time")
     elif kind == "phrase":
         yield from read_quantities(_PHRASES[text])
     elif kind == "iso":
-        year, month, day = map(_digits, map(int, text.split(match["mark"])))
+        year, month, day = map(in_digits, map(int, text.split(match["mark"])))
         yield from (Quantity(year), Quantity(month, "month", "月"), Quantity(day, "", "日"))
     elif kind == "date":  # Whether the day or the month comes first is not known.
-        yield from (Quantity(_digits(int(part))) for part in text.split(match["sign"]))
+        yield from (Quantity(in_digits(int(part))) for part in text.split(match["sign"]))
     elif kind == "identifier":
-        yield Quantity(text if "^" in text else text.replace(" ", "").replace("-", ""))
+        yield Quantity(text if "^" in text else text.translate(_SEPARATORS))
     elif kind in ("weekday", "weekday_name"):
         yield Quantity(f"weekday{_WEEKDAYS[match[kind]]}", "day")
     elif kind == "month":
         yield Quantity(str(_MONTHS[text]), "month", "月")
     elif kind == "day":
-        days = f"day{_DAYS[text] + 3}" if text in _DAYS else f"year{_YEARS[text] + 2}"
-        yield Quantity(days, "day")
+        yield Quantity(f"day{_DAYS[text]}", "day")
+    elif kind == "relative":
+        yield Quantity(f"period{_PERIODS[match['span']]}{_STEPS[match['step']]}", "day")
+    elif kind == "address":
+        yield Quantity(_SCHEME.sub("", text).rstrip("/."), "address")
+    elif kind == "model":
+        yield Quantity(text.replace(" ", ""), "model")
     elif kind == "fraction":
         above, below = int(match["above"]), int(match["below"])
         if above < below and below in (2, 3, 4, 8):
-            yield Quantity(_digits(float(match["whole"] or 0) + above / below))
+            yield Quantity(in_digits(float(match["whole"] or 0) + above / below))
         else:  # It is more likely a date.
             yield from (
                 Quantity(n.lstrip("0")) for n in match.group("whole", "above", "below") if n
@@ -266,13 +273,13 @@ def _read(match: re.Match[str]) -> Iterator[Quantity]:
     elif kind == "code":
         parts = _CODE.fullmatch(code := text.replace("-", ""))
         yield Quantity(parts[2], "", parts[1]) if parts else Quantity(code)
-    elif kind == "letter":
-        yield Quantity(text, "letter")
+    elif kind in ("letter", "article"):
+        yield Quantity(match[kind], "letter")
 
 
 def _time(match: re.Match[str]) -> Quantity:
-    hour, minutes = int(_value(match["hour"])), match["minute"] or match["minutes"] or "0"
-    minute = 30 if minutes == "半" else int(_value(minutes))
+    hour, minutes = int(value_of(match["hour"])), match["minute"] or match["minutes"] or "0"
+    minute = 30 if minutes == "半" else int(value_of(minutes))
     told = match["half"] or match["part"] or match["period"]
     if told:
         half = "am" if told in ("a", "morning", "上午", "早上", "凌晨", "早晨") else "pm"
@@ -283,16 +290,19 @@ def _time(match: re.Match[str]) -> Quantity:
 
 def _amount(match: re.Match[str]) -> Quantity:
     spelled, name = match["number"], match["unit"] or (match["before"] or "").strip(". ")
-    name = "%" if name == "百分之" else name
     if len(spelled) > _LONGEST_NUMBER and spelled.isascii() and spelled[0].isdigit():
         return Quantity(spelled.replace(",", ""))
-    value = _value(spelled) + 0.5 * bool(match["and_half"] or match["more"])
+    value = value_of(spelled) + 0.5 * bool(match["and_half"] or match["more"])
     if tenths := match["tenths"]:
-        value += _value(tenths) / 10 ** len(tenths)
+        value += value_of(tenths) / 10 ** len(tenths)
     if name == "折" and value > 10:  # 八五折 is 8.5折.
         value /= 10
+    if name in _SMALL_COINS:
+        name, value = _SMALL_COINS[name][0], value * _SMALL_COINS[name][1]
+    elif name == "w" and value < 1000 and _IN_TEN_THOUSANDS.search(match.string):
+        name, value = "", value * 1e4
     value = -value if match["minus"] else value
-    number = _digits(value)
+    number = in_digits(value)
     if name:
         dimension, unit, size = _UNITS.get(name, ("", name, 0))
         return Quantity(number, dimension, unit, round(value * size, 6) if size else None)
@@ -300,42 +310,5 @@ def _amount(match: re.Match[str]) -> Quantity:
     if is_version or (len(spelled) > 2 and spelled.startswith("0") and spelled.isdecimal()):
         number = "-" * (value < 0) + spelled
     is_day = match["of_month"] and match.string.endswith("月", 0, match.start())
-    return Quantity(number, "", "日" if is_day else match["suffix"] or "")
-
-
-def _value(spelled: str) -> float:
-    """Return the value of a number in digits, English words or Chinese numerals."""
-    if spelled.startswith(("half", "半")):
-        return 0.5
-    if spelled in ("a", "an", "首"):
-        return 1
-    whole, _, decimals = spelled.replace(",", "").replace(" point ", "点").partition("点")
-    scaled: list[float] = []
-    rest, scale = 0.0, 0.0
-    parts = [part for part in _PART.findall(whole) if part != "and"]
-    for part in parts:
-        if part in _SCALES:
-            scale = _SCALES[part]
-            while scaled and scaled[-1] < scale:  # In 三千万, the thousands are scaled again.
-                rest += scaled.pop()
-            scaled.append((rest or 1) * scale)
-            rest = 0
-        elif part.isascii():
-            rest += (
-                _TENS[part] * 10
-                if part in _TENS
-                else _SMALL[part]
-                if part in _SMALL
-                else float(part)
-            )
-        else:  # A year such as 二〇二二 is read digit by digit.
-            rest = rest * 10 + unicodedata.numeric(part, {"两": 2, "俩": 2}.get(part, 0))
-    if len(parts) > 2 and parts[-2] in "百千万亿" and len(parts[-1]) == 1 and rest:
-        rest *= scale / 10  # 一万五 is 15,000.
-    digits = [part for part in _PART.findall(decimals) if part not in _SCALES]
-    fraction = sum(_value(digit) / 10**place for place, digit in enumerate(digits[:9], 1))
-    return (sum(scaled) + rest + fraction) * _SCALES.get(decimals[-1:], 1)
-
-
-def _digits(value: float) -> str:
-    return f"{value:.6f}".rstrip("0").rstrip(".")
+    unit = "日" if is_day else (match["suffix"] or "").removesuffix("x")
+    return Quantity(number, "", unit, counted=match["counted"] or "")

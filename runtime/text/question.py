@@ -7,20 +7,24 @@ from qmkit.text import negation
 from qmkit.text._words import count_content, find, split, unlisted
 from qmkit.text.language import count_words
 from qmkit.text.lexicon import FUNCTION_WORDS, Sense, lexicon, stem
-from qmkit.text.quantities import CUES, Quantity, read_quantities
+from qmkit.text.quantities import CUES, SIGN, Quantity, read_quantities
 
 Name = tuple[str, int, int]
 """A name's spelling, the position of its first word, and its number of words."""
 
 _READ = 2000
 """Characters. A shared template has been taken off by now, so a question's own text fits."""
-_DIGIT = re.compile(r"\d")
 _SURNAMES = (
     "王李张刘陈杨黄赵吴周徐孙马朱胡郭何林罗郑梁谢宋唐许韩冯邓曹"
     "彭曾肖田董袁潘蒋蔡余杜叶程苏魏吕丁沈姚卢姜崔"
 )
 _TITLES = "先生|女士|小姐|老师|医生|大夫|经理|主任|师傅|律师|教授"
-_TITLED = re.compile(f"[{_SURNAMES}](?:(?<=[小老].)|(?={_TITLES}))")
+_PERSON = re.compile(
+    f"[{_SURNAMES}](?:(?<=[小老].)|(?={_TITLES}))"
+    "|(?<![一两二三四五几这那每行主紧夸纸开女大魔国\\d])[王李张刘陈杨赵吴孙朱郭郑韩冯邓曹彭袁潘蒋蔡魏]"
+    "[小晓建志文国美海]?(?![子者牌贴列述旧的了是])[\u4e00-\u9fff]"
+)
+"""A surname with a title, or one that is seldom an ordinary word with a given name."""
 _SENDER = re.compile(r"(?:this is|name is|regards|thanks|sincerely|我是[小老]?)\W{0,3}([a-z]+|\w)")
 """Who writes is not what is asked."""
 
@@ -41,8 +45,10 @@ class Question:
         self.words = words = split(text)
         self.stems = list(map(stem, words))
         self.bag = frozenset(self.stems)
-        self.has_negator = not negation.NEGATORS.isdisjoint(self.bag)
-        self.may_have_quantities = not CUES.isdisjoint(words) or bool(_DIGIT.search(text))
+        self.has_negator = not negation.NEGATORS.isdisjoint(self.bag) or (
+            ("-free" in text or "w/o" in text) and bool(negation.FREE.search(text))
+        )
+        self.may_have_quantities = not CUES.isdisjoint(words) or bool(SIGN.search(text))
         self.opposable = find(self.stems, known.opposable)
         self.names: dict[int | str, Name] = {}
         for phrase, at in find(words, known.named).items():
@@ -51,10 +57,13 @@ class Question:
         # In another language, most words are not English, and none of them need be a name.
         if len(unknown) > ordinary + 1 and not count_words(text)[0]:
             unknown = []
-        if unknown := unknown if self.is_ascii else unknown + _TITLED.findall(text):
+        if unknown := unknown if self.is_ascii else unknown + _PERSON.findall(text):
             listed = {word for _, at, size in self.names.values() for word in words[at : at + size]}
             listed.update(_SENDER.findall(text))
-            self.names |= {w: (w, words.index(w), 1) for w in unknown if w not in listed}
+            for name in unknown:
+                start, size = (name, 1) if name.isascii() else (name[0], len(name))
+                if start not in listed:
+                    self.names[name] = name, words.index(start), size
 
     @cached_property
     def quantities(self) -> list[Quantity]:

@@ -8,7 +8,7 @@ from qmkit.text._words import in_same_order
 from qmkit.text.lexicon import is_content, stems
 from qmkit.text.question import Contrast
 
-_FORWARD = stems("to into onto than over instead before > for") | set(
+_FORWARD = stems("to into onto than over instead before > for with") | set(
     "到至去飞转换成给比往寄发回兑变译→"
 )
 _BACKWARD = stems("from after")
@@ -27,10 +27,12 @@ _NOT_MARKERS = {
 _STOPS = _MARKERS | {*",.?!;。\n", "and", "or", "but", "和", "或"}
 _REACH = 6
 """How many words before a marker may be the one that it relates."""
-_EXCHANGES = stems("exchange swap trade change")
-"""Only after these does "for" give a direction."""
+_EXCHANGES = stems("exchange swap trade change replace substitute")
+"""Only after these do "for" and "with" give a direction."""
 
-_PASSIVE = re.compile(r"被|\bby\b|\b(?:is|are|was|were|be|been|being|got|gets?) (?:not )?\w+ed\b")
+_PASSIVE = re.compile(
+    r"被|\bby\b|\b(?:is|are|was|were|be|been|being|got|gets?) (?:not )?\w{2,}ed\b"
+)
 _SYMMETRIC = stems("and or vs versus between with plus nor , / & + 、") | set("和与跟或及同加还")
 _LINKS = stems("for in on of to")
 _IDLE = stems("a an the my your ? . !") | set("的了。")
@@ -44,6 +46,8 @@ def are_swapped(pair: Contrast) -> bool:
     """Tell whether a source in one question is a target in the other, or two parties exchange."""
     one, two = pair.first, pair.second
     is_reversed = not (_BACKWARD.isdisjoint(pair.own) and _BACKWARD.isdisjoint(pair.other))
+    if ("把" in pair.own and "被" in pair.other) or ("被" in pair.own and "把" in pair.other):
+        return in_same_order(one.stems, two.stems, pair.shared) and len(pair.own | pair.other) == 2
     if not is_reversed and in_same_order(one.stems, two.stems, pair.shared):
         return False
     first, second = one.participants(), two.participants()
@@ -75,7 +79,7 @@ def _directions(words: Sequence[str], shared: set[str]) -> Iterator[tuple[str, s
     for at, word in enumerate(words):
         if word not in _MARKERS or "".join(words[at : at + 2]) in _NOT_MARKERS:
             continue
-        if word == "for" and _EXCHANGES.isdisjoint(words[:at]):
+        if word in ("for", "with") and _EXCHANGES.isdisjoint(words[:at]):
             continue
         if following := _things(words[at + 1 : at + _REACH], shared)[:1]:
             start = at - (at > 0 and words[at - 1] in _MARKERS)  # 转到 is one marker.

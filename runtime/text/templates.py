@@ -18,12 +18,14 @@ _HAN = re.compile(f"[{HAN}]")
 _TEMPLATE = 10
 """So many shared words make a template."""
 _LONG_TEMPLATE = 40
+_SHORTEST_SIGNED = 14
 _CONTEXT = 8
 """The words that are kept beside a difference in the middle of a sentence."""
 
 _GREETING = re.compile(
     r"(?:(?:(?:hi|hello|hey|dear|good (?:morning|afternoon|evening))"
-    r"(?: (?:there|all|team|support|support team|sir|madam|customer (?:care|service)))?"
+    r"(?: (?:support team|customer (?:care|service)|sir or madam"
+    r"|(?:mrs? |ms )?[a-z]+(?=,|\n)|there))?"
     r"|sorry|excuse me|my name is [a-z]+(?= ?[.,])|(?:one |a )?quick question"
     r"|no rush)[,.!:\n-]\s*(?:but )?"
     r"|(?:客服|亲|老师)?[你您]们?好(?:[,。!:~\s]+|(?=我|请问))|不知道(?=怎么|如何)|(?:不好意思|打扰了|打扰一下|在吗|亲|我是[小老].|我有一?个问题)[,。!:?~\s]+"
@@ -36,13 +38,36 @@ _FAREWELL = re.compile(
 )
 
 
+_SIGNATURE = re.compile(
+    r"(?<=[.?!,。\n])\s*(?:(?:(?:kind|best|warm|with) )?regards|best wishes|(?:yours )?sincerely"
+    r"|yours (?:faithfully|truly)|此致|祝好|顺祝商祺|--(?=\n)|sent from my|发自我的"
+    r"|(?:(?:many )?thanks|thank you|cheers|best|谢谢)(?=[,!]?\n)(?!.*(?:order|订单)))"
+    r"(?![a-z])(?=[^?]{0,250}\Z)",
+    re.DOTALL,
+)
+_SENDER_FIELD = re.compile(
+    r"""(?<![\w-])(?<![a-z]\ )(?:
+        (?:(?:full\ |your\ )?name|姓名|联系人|称呼)\ ?:\ ?(?:[a-z]+(?:\ [a-z]+)?|\w{2,4})
+      | (?:(?:tele)?phone|tel|mobile|(?:联系)?电话|手机号?|联系方式
+            |submitted(?:\ at|\ on)?|sent|提交时间)\ ?:\ ?[+(]?\d[\d\ ()*/:年月日-]{5,30}
+      | (?:e-?mail|邮箱)\ ?:\ ?\S{1,80}@[a-z\d.-]+
+    )(?=[\s,.;。]|\Z)[,.;。]?""",
+    re.VERBOSE,
+)
+"""Who wrote, and when, is not what was asked."""
+
+
 def without_courtesy(folded: str) -> str:
-    """Return a question without its greeting and its thanks."""
-    greeting, farewell = _GREETING.match(folded), _FAREWELL.search(folded, max(len(folded) - 60, 0))
-    if not (greeting or farewell):
-        return folded
-    rest = folded[greeting.end() if greeting else 0 : farewell.start() if farewell else None]
-    return rest if any(map(str.isalnum, rest)) else folded
+    """Return a question without its greeting, its thanks and its sender's details."""
+    text = folded
+    if len(text) > _SHORTEST_SIGNED:
+        text = _SENDER_FIELD.sub("", text) if ":" in text else text
+        signature = _SIGNATURE.search(text, max(len(text) - 300, 1))
+        text = text[: signature.start()] if signature else text
+    greeting, farewell = _GREETING.match(text), _FAREWELL.search(text, max(len(text) - 60, 0))
+    if greeting or farewell:
+        text = text[greeting.end() if greeting else 0 : farewell.start() if farewell else None]
+    return text.strip() if text is not folded and any(map(str.isalnum, text)) else folded
 
 
 def clauses(folded: str) -> list[str]:
