@@ -20,7 +20,8 @@ def main(data: Path) -> None:
         with open_pairs(data / name / "dev.tsv") as file:
             dev = examples.from_file(file)
         texts, findings, overlaps = compare_all(matcher.tokenizer, dev.pairs)
-        raw, clear = matcher.score(texts, raw=True), findings == 0
+        raw = matcher.score(texts, raw=True)
+        clear = (findings == 0) & [first != second for first, second in texts]
         if language == "chinese":  # There, the overlap gains nothing.
             curve = fitting.fit_curve(raw[clear], dev.labels[clear], "sentence")
             print(f"{language}=Curve({curve.slope:.3f}, {curve.intercept:.3f}, {curve.bend}),")
