@@ -6,17 +6,31 @@ import random
 import subprocess
 import sys
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from qmkit import InputError
 from qmkit.export.pipeline import export
 from qmkit.files.pairs import PairRow, open_pairs
 from qmkit.model import default
+from qmkit.model.calibration import Calibration, Curve
+from qmkit.model.manifest import FORMAT, read_manifest
 
 HERE = Path(__file__).parent
 # NNCF, which quantizes for OpenVINO, reports through OpenVINO's telemetry.
 ENVIRONMENT = {**os.environ, "ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1"}
+MODEL_ALONE = Calibration(
+    chinese=Curve(3.002, -4.377, 0.99),
+    other=Curve(10.843, -8.466),
+    threshold=0.5,
+    fitted_on="the dev splits of LCQMC (Chinese) and Quora Question Pairs (other languages)",
+)
+"""Curves for the default model's bare cosine: a match from 0.907 in Chinese, else from 0.781.
+
+qmkit's own curves count on its conflicts, so they would be too lenient for a peer, which has none.
+"""
 
 
 class _Peer(NamedTuple):
@@ -54,9 +68,9 @@ class Contestant:
         """Whether this is not qmkit."""
         return self.command[-1] != "qmkit"
 
-    def ask(self, calls: Sequence[Sequence[tuple[str, str]]]) -> Any:
-        """Score each list of pairs in one call."""
-        return self.request(calls=calls)
+    def ask(self, calls: Sequence[Sequence[tuple[str, str]]], *, raw: bool = False) -> Any:
+        """Score each list of pairs in one call. A peer's outputs are always raw."""
+        return self.request(calls=calls, raw=raw)
 
     def request(self, **fields: Any) -> Any:
         """Return the worker's reply, starting it if need be."""
@@ -116,6 +130,22 @@ def build_peers(data: Path, work: Path, *models: str, peers: Collection[str] = _
         subprocess.run([*build, *samples, *models], check=True, stdout=sys.stderr, env=ENVIRONMENT)
 
 
+def is_current(folder: Path) -> bool:
+    """Tell whether a folder has the default model in today's format and calibration."""
+    with suppress(InputError):
+        manifest = read_manifest(folder)
+        return (manifest.format, manifest.calibration) == (FORMAT, default.CALIBRATION)
+    return False
+
+
+def default_model(folder: Path) -> Path:
+    """Return a folder with the default model. One that an earlier qmkit left is exported again."""
+    if not is_current(folder):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        export("default", folder, quantize=True, force=True)
+    return folder
+
+
 def prepare(data: Path, work: Path, *, cross: bool) -> None:
     """Build every contestant's models."""
     build_peers(data, work, "tiny", "sentence", *["cross"] * cross)
@@ -146,6 +176,13 @@ def searcher(name: str, folder: Path) -> Contestant:
         return Contestant(name, [sys.executable, HERE / "search_worker.py", folder, name], [])
     python = peer_python(name, folder.parent)
     return Contestant(name, [python, HERE / "search_worker.py", folder, _PEERS[name].backend], [])
+
+
+def semhash(work: Path, static: str | None = None) -> Contestant:
+    """Return SemHash with one of its own models, or else with the torch peer's as its encoder."""
+    name = f"SemHash, {static.partition('/')[2] if static else 'our weights'}"
+    arguments = [static, "semhash-static"] if static else [work / "sentence", "semhash"]
+    return Contestant(name, [peer_python("torch", work), HERE / "search_worker.py", *arguments], [])
 
 
 def line_up(work: Path, kind: str) -> list[Contestant]:

@@ -18,31 +18,37 @@ from qmkit.gml.panel import Panel
 from qmkit.gml.refiner import Refiner, join
 from qmkit.gml_native import UNKNOWN, Graph
 from qmkit.model.calibration import sigmoid
+from qmkit.model.conflict_weights import corrected, weights_of
 from qmkit.model.fitting import refit
 from qmkit.scoring.batches import pair_windows
 from qmkit.scoring.metrics import Confusion, auc
 from qmkit.scoring.model import Model
-from qmkit.scoring.scorer import Pair, Scored
+from qmkit.scoring.scorer import Outputs, Pair, compare_all
+from qmkit.text.comparison import SAME
 
 
 class Remembering(Model):
     """A model that encodes a pair once, however many trials read it."""
 
-    def with_outputs(
-        self, windows: Iterable[Sequence[Pair]], **_: bool
-    ) -> Iterator[tuple[Scored, NDArray[np.float32]]]:
-        """Yield what the model would."""
-        memory = vars(self).setdefault("memory", {})
+    def run(
+        self,
+        windows: Iterable[Sequence[Pair]],
+        *,
+        pair_vectors: bool = True,
+        any_language: bool = False,
+    ) -> Iterator[Outputs]:
+        """Yield what the model would, always with vectors, as a later trial may need them."""
+        memory = vars(self).setdefault("memory", {}).setdefault(any_language, {})
         for window in windows:
             new = [pair for pair in dict.fromkeys(window) if pair not in memory]
-            [(scored, vectors)] = super().with_outputs([new])
-            memory.update(
-                zip(new, zip(scored.scores, scored.raw, vectors, strict=True), strict=True)
-            )
-            if window:
-                scores, raw, vectors = map(np.array, zip(*map(memory.get, window), strict=True))
-                scored = Scored(scores, raw, 0, 0)
-            yield scored, vectors
+            [found] = super().run([new], any_language=any_language)
+            vectors = iter(found.vectors)
+            for pair, raw in zip(new, found.raw, strict=True):
+                memory[pair] = raw, None if np.isnan(raw) else next(vectors)
+            known = [memory[pair] for pair in window]
+            present = [own for _, own in known if own is not None]
+            raws = np.array([raw for raw, _ in known], np.float32)
+            yield Outputs(raws, np.array(present) if present else found.vectors, 0, 0)
 
 
 class Figures(NamedTuple):
@@ -87,9 +93,13 @@ class Trial:
         pairs, labels, _ = zip(*compress(self._evidence, ~trained), strict=True)
         found = []
         for model in self.panel.models:
-            raw, manifest = model.score(pairs, raw=True), model.manifest
-            fitted = refit(manifest.calibration, raw, pairs, np.array(labels), manifest.kind, None)
-            scores = fitted.apply(model.score(self.pairs, raw=True), self.pairs)
+            prior, kind = model.manifest.calibration, model.manifest.kind
+            texts, findings, _ = compare_all(model.tokenizer, pairs)
+            raw = model.score(texts, raw=True)
+            fitted = refit(prior, raw, texts, np.array(labels), kind, None, findings=findings)
+            texts, findings, overlaps = compare_all(model.tokenizer, self.pairs)
+            log_odds = fitted.of_pairs(model.score(texts, raw=True), texts, overlaps)
+            scores = sigmoid(corrected(log_odds, findings, fitted.conflicts))
             found.append(self._judge(scores, fitted.threshold))
         return max(found)
 
@@ -118,8 +128,12 @@ class Trial:
         ]
         plain = sigmoid(table[:, : layout.length].sum(axis=1))
         calibration = self.panel.models[0].manifest.calibration
+        # The conflicts have their effect after GML, so they have the same after its baselines.
+        kept, same = weights_of(described.findings, refiner.conflicts), described.findings == SAME
         return tuple(
-            self._judge(new, choose_threshold(plain, own, labels, calibration))
+            self._judge(
+                np.where(same, 1, kept * new), choose_threshold(plain, own, labels, calibration)
+            )
             for own, new in ((votes, new_votes), predicted)
         )
 

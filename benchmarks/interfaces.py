@@ -15,7 +15,7 @@ from statistics import median
 
 from c_library import Host, compile_host
 from clients import Server
-from contestants import read
+from contestants import default_model, is_current, read
 from platformdirs import user_cache_path
 
 from qmkit import Index, Matcher, deduplicate
@@ -26,8 +26,9 @@ from qmkit.files.output import Format, write_table
 from qmkit.gml.labelled import read_file
 from qmkit.scoring.batches import equal_length_batches
 from qmkit.scoring.encoder import BATCH_TOKENS
-from qmkit.scoring.scorer import Pair, network_inputs
+from qmkit.scoring.scorer import Pair, compare_all, network_inputs
 from qmkit.scoring.session import open_session
+from qmkit.text.spelling import fold
 from qmkit.text.tokenizer import Item, Tokenizer
 
 Timer = Callable[[], float]
@@ -91,11 +92,13 @@ def _timers(job: str, model: Path, pairs: list[Pair], data: Path) -> Iterator[di
     with file.open("wb") as stream:
         rows = ((*pair, at % 2) for at, pair in enumerate(pairs))
         write_table(stream, Format.TSV, ["text_a", "text_b", "label"], rows)
+    # The bare run reads the text as qmkit rewrites it, which can have another number of tokens.
     if job in ("score", "gml", "eval"):
-        inputs = (network_inputs(matcher.manifest.kind, rules.prepare(pair)) for pair in pairs)
+        texts, *_ = compare_all(matcher.tokenizer, pairs)
+        inputs = (network_inputs(matcher.manifest.kind, rules.prepare(pair)) for pair in texts)
         timers = {"Bare": _bare(matcher, list(chain.from_iterable(inputs)))}
     else:
-        timers = {"Bare": _bare(matcher, list(map(rules.normalizer.apply, questions)))}
+        timers = {"Bare": _bare(matcher, [rules.normalizer.apply(fold(q)) for q in questions])}
     if job == "eval":
         yield timers | {"Command": _command("qm-eval", file, "-m", model)}
         return
@@ -147,11 +150,10 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=user_cache_path("qmkit-benchmarks"))
     parser.add_argument("--only", nargs="+", choices=_INTERFACES, default=_INTERFACES)
     options = parser.parse_args()
-    if not (default := options.work / "default/model").exists():
-        export("default", default, quantize=True)
-    if not (refined := options.work / "default+evidence/model").exists():
+    default_model(options.work / "default/model")
+    if not is_current(refined := options.work / "default+evidence/model"):
         labelled = random.Random(0).sample(read_file(options.data / "lcqmc/train.tsv")[0], 6000)
-        export("default", refined, quantize=True, evidence=Wanted(labelled))
+        export("default", refined, quantize=True, evidence=Wanted(labelled), force=True)
     print(f"| Job | Model | Texts | Size | Bare, ms | {' | '.join(_INTERFACES)} |\n{'|---' * 9}|")
     for job, name, kind, count in (case.split(":") for case in options.cases):
         size, model = int(count), options.work / name / "model"

@@ -6,10 +6,8 @@ from pathlib import Path
 import deduplicating
 import searching
 import serving
-from contestants import build_peers
+from contestants import build_peers, default_model
 from platformdirs import user_cache_path
-
-from qmkit.export.pipeline import export
 
 _PEERS = ["OpenVINO int8", "torch"]
 
@@ -21,7 +19,7 @@ def main() -> None:
         "rerank": lambda: searching.reranking(data, models, options.split),
         "latency": lambda: searching.latency(data, model),
         "search": lambda: searching.throughput(data, model, work),
-        "dedup": lambda: deduplicating.race(data, model, work, _PEERS),
+        "dedup": lambda: deduplicating.race(data, model, work, _PEERS, options.split),
         "growth": lambda: deduplicating.growth(data, model, work),
         "serve": lambda: serving.throughput(data, model, options.split),
         "overload": lambda: serving.overload(data, model),
@@ -34,8 +32,7 @@ def main() -> None:
     options = parser.parse_args()
     data, work = options.data, options.work.resolve()
     splits = searching.FINAL if options.split == "test" else searching.TUNING
-    if not (model := work / "sentence-int8").exists():
-        export("default", model, quantize=True)
+    model = default_model(work / "sentence-int8")
     if {"search", "dedup", "growth"} & set(options.only):
         build_peers(data, work, "sentence", peers=_PEERS if "dedup" in options.only else _PEERS[:1])
     # accuracy.py trains these.

@@ -52,22 +52,32 @@ def lead(own: list[Any], other: list[Any]) -> str:
     return f"{median(leads):.2f}x ({min(leads):.2f} to {max(leads):.2f})"
 
 
-def race(contestants: list[Contestant], rows: list[PairRow], calibration: Calibration) -> None:
-    """Print a table. The first contestant is the yardstick of speed, and the last of scores."""
+def outputs(replies: list[Any], rounds: list[list[Pair]], *, alone: bool = False) -> np.ndarray:
+    """Return a contestant's outputs for the rounds, or for the pairs that it was sent alone."""
+    both = zip((reply["outputs"] for reply in replies), map(len, rounds), strict=True)
+    return np.concatenate([own[size:] if alone else own[:size] for own, size in both])
+
+
+def race(
+    contestants: list[Contestant], rows: list[PairRow], threshold: float, plain: Calibration
+) -> None:
+    """Print a table. The first contestant is the yardstick of speed, and the last of outputs.
+
+    qmkit is timed and judged on its scores, at its ``threshold``. Agreement is about the network
+    alone, so there ``plain`` turns everyone's raw outputs into scores, as it does a peer's always.
+    """
     pairs = [row.pair for row in rows]
     rounds = in_rounds(pairs)
     replies = take_turns(contestants, rounds)
+    singles = [pair for chunk in rounds for pair in chunk[:_SINGLE_CALLS]]
 
-    def scores(name: str, *, alone: bool = False) -> np.ndarray:
-        raw = [
-            reply["raw"][len(chunk) :] if alone else reply["raw"][: len(chunk)]
-            for reply, chunk in zip(replies[name], rounds, strict=True)
-        ]
-        these = [p for chunk in rounds for p in chunk[:_SINGLE_CALLS]] if alone else pairs
-        return calibration.apply(np.concatenate(raw), these)
+    def uncorrected(contestant: Contestant) -> np.ndarray:
+        if contestant.is_peer:
+            return plain.apply(outputs(replies[contestant.name], rounds), pairs)
+        return plain.apply(np.array(contestant.ask(rounds, raw=True)["outputs"]), pairs)
 
     labels = np.array([row.label for row in rows])
-    reference = scores(contestants[-1].name)
+    reference = uncorrected(contestants[-1])
     repeated = np.arange(len(pairs)) % _ROUND_PAIRS < _SINGLE_CALLS
     print(
         "| | Pairs/s | qmkit int8's lead (range) | Accuracy | Same labels "
@@ -75,17 +85,20 @@ def race(contestants: list[Contestant], rows: list[PairRow], calibration: Calibr
     )
     print("|---" * 9 + "|")
     for contestant in contestants:
-        answers, found = replies[contestant.name], scores(contestant.name)
+        answers, found = replies[contestant.name], uncorrected(contestant)
         seconds = [reply["seconds"][0] for reply in answers]
-        matches = found >= calibration.threshold
+        scores, alone = outputs(answers, rounds), outputs(answers, rounds, alone=True)
+        if contestant.is_peer:
+            scores, alone = found, plain.apply(alone, singles)
+        matches = scores >= (plain.threshold if contestant.is_peer else threshold)
         cells = [
             contestant.name + (f", batch {contestant.batch}" if contestant.is_peer else ""),
             f"{len(pairs) / sum(seconds):,.0f}",
             lead(replies[contestants[0].name], answers),
             f"{100 * np.mean(matches == labels):.2f}",
-            f"{np.mean(matches == (reference >= calibration.threshold)):.2%}",
+            f"{np.mean((found >= plain.threshold) == (reference >= plain.threshold)):.2%}",
             f"{np.abs(found - reference).max():.1e}",
-            f"{np.abs(found[repeated] - scores(contestant.name, alone=True)).max():.1e}",
+            f"{np.abs(scores[repeated] - alone).max():.1e}",
             f"{max(reply['megabytes'] for reply in answers):,.0f}",
             f"{sum(path.stat().st_size for path in contestant.files) / 1e6:,.0f}",
         ]

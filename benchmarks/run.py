@@ -5,7 +5,7 @@ from pathlib import Path
 
 import c_library
 import command
-from contestants import line_up, prepare, read
+from contestants import MODEL_ALONE, line_up, prepare, read
 from platformdirs import user_cache_path
 from race import race, tune
 
@@ -37,7 +37,8 @@ def main() -> None:
         for contestant in contestants:
             tune(contestant, dev)
             contestant.ask([])  # Forget the memory that other batch sizes took.
-        race(contestants, rows, read_manifest(work / f"{kind}-int8").calibration)
+        own = read_manifest(work / f"{kind}-int8").calibration
+        race(contestants, rows, own.threshold, MODEL_ALONE if kind == "sentence" else own)
         for contestant in contestants:
             contestant.stop()
     if "start" in options.only:

@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -78,12 +79,54 @@ class Peer:
         return [connected_components(graph, directed=False)[1].tolist() for graph in graphs]
 
 
+class SemHashPeer:
+    """SemHash, with a static model of its own or with a sentence encoder."""
+
+    def __init__(self, model: Path, *, static: bool) -> None:
+        self._static, self._model = static, None
+        if static:
+            from model2vec import StaticModel
+
+            with suppress(OSError):  # The table then says that the model could not be had.
+                self._model = StaticModel.from_pretrained(str(model))
+        else:
+            import peers
+
+            self._model = peers.open_model(model, "sentence", "torch")
+
+    def has_model(self, **_: Any) -> bool:
+        """Tell whether its model could be downloaded."""
+        return self._model is not None
+
+    def dedup(self, texts: list[str], batch: int, cosines: list[float]) -> list[list[int]]:
+        """Return each question's group at each threshold, of which the lowest comes first."""
+        from semhash import SemHash
+
+        if self._static:
+            index = SemHash.from_records(texts, model=self._model)
+        else:  # On its own it would leave the encoder at its default batch size.
+            vectors = self._model.encode(texts, batch_size=batch)
+            index = SemHash.from_embeddings(vectors, texts, self._model)
+        result, groups, places = None, [], {text: at for at, text in enumerate(texts)}
+        for cosine in cosines:
+            if result is None:
+                result = index.self_deduplicate(cosine)
+            else:
+                result.rethreshold(cosine)
+            heads = {each.record: each.duplicate_of for each in result.filtered}
+            groups.append([places[heads.get(text, text)] for text in texts])
+        return groups
+
+
 def main() -> None:
     """Answer requests until the input ends."""
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Libraries print what they like.
     folder, backend = Path(sys.argv[1]), sys.argv[2]
-    worker = Ours(folder) if backend == "qmkit" else Peer(folder, backend)
+    if backend.startswith("semhash"):
+        worker = SemHashPeer(folder, static=backend == "semhash-static")
+    else:
+        worker = Ours(folder) if backend == "qmkit" else Peer(folder, backend)
     for request in map(json.loads, sys.stdin):
         job, start = getattr(worker, request.pop("job")), time.perf_counter()
         found = job(**request)

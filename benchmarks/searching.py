@@ -12,6 +12,7 @@ from search_sets import SearchSet, groups_of, search_set
 
 from qmkit import Index, Matcher
 from qmkit.files.asked import open_questions
+from qmkit.model.manifest import MANIFEST
 
 _ENTRIES, _ROUND, _ROUNDS, _SINGLES = 100_000, 2000, 5, 250
 FINAL = {"lcqmc": "test", "qqp": "test", "afqmc": "dev"}
@@ -60,7 +61,8 @@ def reranking(data: Path, models: dict[str, Path], split: str) -> Iterator[str]:
 def _large(data: Path, model: Path) -> tuple[SearchSet, Path]:
     large = search_set(groups_of(data / "lcqmc/train.tsv"), _ENTRIES)
     saved = model.with_name("large.qmi")
-    if not saved.exists():
+    # An index that is older than the model's export may hold an earlier qmkit's threshold.
+    if not saved.exists() or saved.stat().st_mtime < (model / MANIFEST).stat().st_mtime:
         Index.build(Matcher.load(model), large.faq).save(saved)
     return large, saved
 

@@ -8,9 +8,9 @@ import cascade
 import numpy as np
 from accuracy import build
 from chart import Point, draw
-from contestants import build_peers, ours, peer, read
+from contestants import MODEL_ALONE, build_peers, ours, peer, read
 from platformdirs import user_cache_path
-from race import in_rounds, lead, take_turns, tune
+from race import in_rounds, lead, outputs, take_turns, tune
 
 from qmkit import Matcher
 from qmkit.model.manifest import read_manifest
@@ -65,8 +65,10 @@ def _race(name: str, folders: dict[str, Path], options: argparse.Namespace) -> l
     for model, runtime, contestant in entries:
         contestant.stop()
         own, calibration = replies[contestant.name], manifests[model].calibration
-        raw = [reply["raw"][: len(chunk)] for reply, chunk in zip(own, rounds, strict=True)]
-        scores = calibration.apply(np.concatenate(raw), pairs)
+        scores = outputs(own, rounds)
+        if contestant.is_peer:
+            calibration = MODEL_ALONE if model == "default" else calibration
+            scores = calibration.apply(scores, pairs)
         # A pair that a trimmed model leaves unscored counts as answered with no.
         accuracy = 100 * np.mean(((scores >= calibration.threshold) == labels)[fair])
         speed = len(pairs) / sum(reply["seconds"][0] for reply in own)

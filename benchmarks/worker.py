@@ -1,7 +1,9 @@
 """One contestant in a process of its own: ``python worker.py FOLDER KIND BACKEND``.
 
 Each line of input is a JSON request with ``calls`` (lists of pairs) and ``batch``. The reply has
-the seconds of each call, the raw outputs, and the peak memory since the last reply.
+the seconds of each call, the outputs, and the peak memory since the last reply. A peer's outputs
+are cosines or logits. qmkit's are its scores, with all the work that a user pays for, unless the
+request asks for ``raw`` ones.
 """
 
 import json
@@ -14,16 +16,17 @@ from pathlib import Path
 from typing import Any
 
 
-def load(folder: Path, kind: str, backend: str) -> Callable[[Any, int], Any]:
-    """Return a function from pairs and a batch size to cosines or logits."""
+def load(folder: Path, kind: str, backend: str) -> Callable[[Any, dict[str, Any]], Any]:
+    """Return a function from pairs and their request to the outputs."""
     if backend != "qmkit":
         import peers
 
-        return peers.load(folder, kind, backend)
+        score = peers.load(folder, kind, backend)
+        return lambda pairs, request: score(pairs, request["batch"])
     from qmkit import Matcher
 
     matcher = Matcher.load(folder, device="cpu", mapped=True)  # As qm-score does.
-    return lambda pairs, _: matcher.score(pairs, raw=True)
+    return lambda pairs, request: matcher.score(pairs, raw=request.get("raw", False))
 
 
 def main() -> None:
@@ -33,15 +36,15 @@ def main() -> None:
     score = load(Path(sys.argv[1]), sys.argv[2], sys.argv[3])
     for line in sys.stdin:
         request = json.loads(line)
-        seconds, raw = [], []
+        seconds, found = [], []
         for pairs in request["calls"]:
             start = time.perf_counter()
-            outputs = score(pairs, request["batch"])
+            outputs = score(pairs, request)
             seconds.append(time.perf_counter() - start)
-            raw += outputs.tolist()
+            found += outputs.tolist()
         peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
         Path("/proc/self/clear_refs").write_text("5")
-        reply = {"seconds": seconds, "raw": raw, "megabytes": int(peak) * 1024 / 1e6}
+        reply = {"seconds": seconds, "outputs": found, "megabytes": int(peak) * 1024 / 1e6}
         print(json.dumps(reply), file=replies, flush=True)
 
 
