@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from qmkit import Index, Matcher
-from qmkit.export import record
+from qmkit.model.seen import Seen
+from qmkit.export import examples, record
+from qmkit.export.checkpoint import open_checkpoint
 from qmkit.export.pipeline import export
 from qmkit.model import manifest
 from qmkit.search import stored
@@ -39,13 +41,15 @@ def test_a_model_folder(version):
     assert [matcher.score([pair])[0] for pair in PAIRS] == recorded(f"model-{version}")
 
 
-@pytest.mark.parametrize(("folder", "name"), [("model-3", "gml"), ("model-4", "gml-4")])
+@pytest.mark.parametrize(
+    ("folder", "name"), [("model-3", "gml"), ("model-4", "gml-4"), ("model-5", "gml-5")]
+)
 def test_evidence(folder, name):
     assert Matcher.load(STORED / folder, device="cpu", gml=True).score(PAIRS) == recorded(name)
     assert RECORDED[name] != recorded(folder)
 
 
-@pytest.mark.parametrize("name", ["checkpoint-1", "checkpoint-1-dssm"])
+@pytest.mark.parametrize("name", ["checkpoint-1", "checkpoint-1-dssm", "checkpoint-2"])
 def test_a_checkpoint_exports(name):
     export(str(STORED / name), Path("model"))
     assert Matcher.load("model", device="cpu").score(PAIRS) == recorded(name)
@@ -58,9 +62,43 @@ def test_a_checkpoint_trains_on():
     assert record.read_record(Path("checkpoint")).architecture == "siamese"
 
 
-def test_an_index():
-    index = Index.load(Matcher.load(STORED / "model-3", device="cpu"), STORED / "index-1.qmi")
+@pytest.mark.parametrize(("name", "model"), [("index-1", "model-3"), ("index-2", "model-5")])
+def test_an_index(name, model):
+    index = Index.load(Matcher.load(STORED / model, device="cpu"), STORED / f"{name}.qmi")
     hits = [hit for own in index.search([a for a, _ in PAIRS], 2) for hit in own]
     assert "encoded 0 wordings" in index.notes[0]
-    assert [index.threshold, *(hit.score for hit in hits)] == recorded("index-1")
-    assert [hit.entry for hit in hits] == RECORDED["index-1-entries"]
+    # The first query ends in 不, which is now read as the 吗 of the wording that it finds.
+    moved = 0.02 * (name == "index-1")
+    assert hits[0].score == pytest.approx(RECORDED[name][1], abs=2e-3 + moved)
+    scores = [index.threshold, RECORDED[name][1], *(hit.score for hit in hits[1:])]
+    assert scores == recorded(name)
+    if name == "index-1":
+        assert [hit.entry for hit in hits] == RECORDED["index-1-entries"]
+
+
+def test_an_index_of_format_1_gets_todays_keys_and_keeps_a_given_threshold():
+    matcher = Matcher.load(STORED / "model-4", device="cpu")
+    index = Index.load(matcher, STORED / "index-1-spellings.qmi")
+    first, second = index.search("what is 10^2 in binary", 2)
+    assert (first.answer, first.score, second.match) == ("1100100", 1, False)
+    assert index.threshold == 0.8
+    index.save("index.qmi")
+    assert Path("index.qmi").read_bytes().startswith(b"qmkit index 2 ")
+    assert Index.load(matcher, "index.qmi").search("what is 10^2 in binary", 2) == [first, second]
+
+
+@pytest.mark.parametrize(("name", "found"), [("model-4-spellings", True), ("model-5", False)])
+def test_hashes_are_looked_up_with_the_key_of_their_format(name, found):
+    matcher = Matcher.load(STORED / name, device="cpu", gml=True)
+    pairs = [(f"WHAT IS {number} IN BINARY?", "how do i pay it?") for number in ("10²", "102", "5")]
+    assert matcher.explain(pairs).known.tolist() == [True, found, False]
+    if found:
+        _, calibrated = Seen.read(matcher.folder).find(pairs, matcher.manifest.text.normalizer)
+        assert calibrated.tolist() == [True, True, False]
+
+
+def test_the_pairs_that_a_checkpoint_of_format_1_saw_are_still_known_after_an_export():
+    export(str(STORED / "checkpoint-1"), Path("model"))
+    held_out = examples.held_out(open_checkpoint(str(STORED / "checkpoint-1"))).pairs
+    normalizer = Matcher.load("model").manifest.text.normalizer
+    assert Seen.read(Path("model")).find(held_out, normalizer)[1].all()

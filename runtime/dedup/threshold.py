@@ -69,13 +69,13 @@ class Rule(NamedTuple):
 
 
 _DEFAULT_MODEL = Rule(
-    keywords=KeywordWeights(other=1.5, chinese=4.0, usual=0.2),
-    scale=0.3,
-    least=0.3,
+    keywords=KeywordWeights(other=1.5, chinese=4.0, usual=0.3),
+    scale=0.25,
+    least=0.2,
     sparse=(0.53, 0.52),
     by_crowding=10.0,
     most_crowding=0.3,
-    by_shortness=1.5,
+    by_shortness=2.0,
     synonyms=0.93,
 )
 """Its curves come from strict sets of pairs that look alike, and so underrate a loose rewording."""

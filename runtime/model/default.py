@@ -15,8 +15,8 @@ from qmkit.model.calibration import Calibration, Curve
 NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 CALIBRATION = Calibration(
-    chinese=Curve(3.012, -4.116, 0.99),
-    other=Curve(12.862, -9.928, 0.0, -1.417),
+    chinese=Curve(3.013, -4.117, 0.99),
+    other=Curve(12.595, -9.782, 0.0, -1.775),
     threshold=0.5,
     fitted_on="the dev splits of LCQMC (Chinese) and Quora Question Pairs (other languages)",
     conflicts={"word": 0.75},

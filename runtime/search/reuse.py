@@ -38,10 +38,11 @@ def vectors_for(
         notes.append(f"encoded 0 wordings, and reused {len(set(texts)):,}")
         return earlier.vectors
     elif earlier:
-        known = {
-            text: at
-            for at, text in enumerate(earlier.stored.encoded or earlier.stored.faq.wordings)
-        }
+        # The model's own normalizer may make one text of a wording and its folded form.
+        read = models.retriever.tokenizer.rules.normalizer.apply
+        before = earlier.stored.encoded or earlier.stored.faq.wordings
+        rows = {read(text): at for at, text in enumerate(before)}
+        known = {text: at for text in texts if (at := rows.get(read(text))) is not None}
         parts.append(earlier.vectors)
     distinct = dict.fromkeys(texts)
     fresh = [text for text in distinct if text not in known]

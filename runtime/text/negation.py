@@ -39,7 +39,7 @@ _ASKS = re.compile(
 _INABILITY = re.compile("不[了到上开起出进动能]|[无没]法")
 _YES_OR_NO = re.compile(
     r"^(?:is|are|was|were|do|does|did|has|have|can|could|will|would|should) (?!not\b)"
-    r"|[吗嘛]|(?<![什怎那这多要])么|(.)[不没]\1|是否|能否|可否"
+    r"|[吗嘛]|(?<![什怎那这多要])么(?!\w)|(.)[不没]\1|是否|能否|可否"
 )
 _NEGATIVE_QUESTION = re.compile(
     r"^(?:is|are|was|were|do|does|did|has|have|ca|could|wo|would|should)n'?t (?=.*\?"
@@ -48,7 +48,7 @@ _NEGATIVE_QUESTION = re.compile(
     r"|[不没](?=(?:(?![可能行会要哪什啥怎,])\w|(?<=不)[可能会要]){1,16}[吗么嘛])"
 )
 """"Isn't it free?" asks the same as "Is it free?"."""
-_LIGHT = stems("want need like have get be can") | set("要想能有会是可用需")
+_LIGHT = stems("want need like have get can") | set("要想能有会可用需")
 """These are what is denied only where nothing else follows."""
 _PASSED_OVER = stems("longer even really ever actually currently more anymore") | set(
     "法再太以用需"

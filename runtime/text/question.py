@@ -115,5 +115,6 @@ class Contrast:
 
     @property
     def overlap(self) -> float:
-        """The share of their words of substance that both have."""
-        return self.content[0] / (sum(self.content) or 1)
+        """The share of their words of substance that both have; a neutral half if none differs."""
+        shared, own, other = self.content
+        return shared / (shared + own + other) if own or other else 0.5

@@ -13,9 +13,11 @@ _NEEDS_CARE = re.compile(f"[⁰¹²³⁴-⁹¼-¾⅐-⅞{''.join(map(chr, _PLAIN
 _CASED_UNIT = re.compile(r"(?<![A-Za-z])(m(?:Wh?|Ω|J|Pa)|[KMGT]b|[KMG]Bps)(?![A-Za-z])")
 """In lower case these would read as megawatts, megabytes or megabits a second."""
 _MAY_HAVE_UNIT = re.compile("m[WΩJP]|[KMGT][bB]")
-_VARIANT = re.compile("(?<![蚊营])帐(?![篷幕])|妳|(?<![显名原巨土专编])著(?![名作称者述])")
-_VARIANTS = {"帐": "账", "妳": "你", "著": "着"}
-"""OpenCC leaves these where traditional text has 帳號, 妳 or 看著."""
+_VARIANTS = {"帐": "账", "妳": "你", "著": "着", "软体": "软件", "硬体": "硬件", "网路": "网络"}
+_VARIANT = re.compile(
+    "帐(?<![蚊营]帐)(?![篷幕])|妳|著(?<![显名原巨土专编]著)(?![名作称者述])|软体(?!动)|硬体|网路(?!由)"
+)
+"""OpenCC's simplified characters leave these where traditional text has 帳號, 看著 or 軟體."""
 _IDLE_SPACE = re.compile(r" (?:(?<![a-z\d] )|(?<=\d )(?!\d)|(?<=[a-z] )(?![a-z]))")
 _FINAL_MARKS = "?.。~!"
 _SMALL_NUMBER = re.compile(r"(?<!\d)\d\d?\Z")
@@ -32,8 +34,7 @@ def fold(text: str) -> str:
             marked = _FRACTION.sub(" ", _SUPERSCRIPT.sub(r"^\g<0>", text))
             text = unicodedata.normalize("NFKC", marked).translate(_PLAIN).strip(PADDING) or text
         text = simplify(unicodedata.normalize("NFKC", text))
-        if "帐" in text or "妳" in text or "著" in text:
-            text = _VARIANT.sub(lambda found: _VARIANTS[found[0]], text)
+        text = _VARIANT.sub(_usual_variant, text)
     if not (text := text.strip(PADDING)).isprintable() or "  " in text:
         text = "\n".join(filter(None, (" ".join(line.split()) for line in text.splitlines())))
     if (lower := text.lower()) == text or not _MAY_HAVE_UNIT.search(text):
@@ -41,6 +42,10 @@ def fold(text: str) -> str:
     parts = _CASED_UNIT.split(text)
     parts[::2] = map(str.lower, parts[::2])
     return "".join(parts)
+
+
+def _usual_variant(found: re.Match[str]) -> str:
+    return _VARIANTS[found[0]]
 
 
 def key(folded: str) -> str:

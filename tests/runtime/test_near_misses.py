@@ -74,7 +74,10 @@ def with_order_numbers(matter):
 
 @pytest.mark.parametrize("matter", [True, False])
 def test_labels_decide_whether_a_number_matters(matter):
-    checkpoint, new = str(ROOT / "tests/stored/checkpoint-1"), [("订单3344退款吗", "订单5566退款吗")]
+    checkpoint, new = (
+        str(ROOT / "tests/stored/checkpoint-1"),
+        [("订单3344退款吗", "订单5566退款吗")],
+    )
     pairs, labels = with_order_numbers(matter)
     export(checkpoint, Path("plain"))
     assert Matcher.load("plain").score(new)[0] < 0.25

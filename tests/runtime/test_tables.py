@@ -39,7 +39,9 @@ def test_deduplicating(default, make):
 
 
 def test_indexing(default, make):
-    table = make({"question": [*QUESTIONS[:2], "Is parking free?"], "answer": ["Here", None, "Yes"]})
+    table = make(
+        {"question": [*QUESTIONS[:2], "Is parking free?"], "answer": ["Here", None, "Yes"]}
+    )
     hit = Index.build(default, table).search("is parking free")[0]
     assert (hit.row, hit.answer) == (2, "Yes")
 

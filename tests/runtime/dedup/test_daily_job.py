@@ -23,9 +23,9 @@ TICKETS = [
 FORM = "Web form. Browser: {}. Message: {} Privacy policy accepted: yes."
 WRAPPERS = {
     "before": lambda at, text: DISCLAIMER * 4 + text,
-    "after, with no mark between": lambda at, text: f"{text[: -1 if at else None]} {DISCLAIMER}"
-    if at < 2
-    else f"{text} {DISCLAIMER}",
+    "after, with no mark between": lambda at, text: (
+        f"{text[: -1 if at else None]} {DISCLAIMER}" if at < 2 else f"{text} {DISCLAIMER}"
+    ),
     "signature": lambda at, text: f"{text}\n\nSent from my iPhone",
     "form": lambda at, text: FORM.format(["Safari 18", "Firefox 133"][at % 2], text),
     "tags": lambda at, text: f"[External][Needs triage] {text}",
@@ -54,7 +54,9 @@ def test_a_tag_that_names_a_product_is_no_boilerplate(default):
 def test_no_group_holds_a_conflict_however_large_it_is(default):
     endings = "", " please", " now", " today", " again", " exactly", " right now", " at the moment"
     starts = "where is", "where's", "tell me where is", "so where is", "and where is"
-    rows = [f"{a} my order{n}{b}" for n in ("", " 5512873", " 7731045") for a in starts for b in endings]
+    rows = [
+        f"{a} my order{n}{b}" for n in ("", " 5512873", " 7731045") for a in starts for b in endings
+    ]
     groups = deduplicate(default, rows).group
     assert np.bincount(groups).max() > 30
     assert set(groups[40:80]).isdisjoint(groups[80:])
@@ -82,7 +84,14 @@ def test_a_day_is_grouped_against_earlier_days_within_each_customer(default):
     write("monday.tsv", header, ("a", TICKETS[0]), ("b", TICKETS[0]), ("a", TICKETS[2]))
     command("qm-dedup", "monday.tsv", "--within", "customer", "-o", "done.xlsx")
     reworded = "How can I reset my password?"
-    write("tuesday.tsv", header, ("b", reworded), ("c", reworded), ("a", TICKETS[4]), ("c", TICKETS[0]))
+    write(
+        "tuesday.tsv",
+        header,
+        ("b", reworded),
+        ("c", reworded),
+        ("a", TICKETS[4]),
+        ("c", TICKETS[0]),
+    )
     line = "--within", "customer", "--against", "done.xlsx"
     rows = run("tuesday.tsv", *line)
     assert [(r["group"], r["representative"]) for r in rows] == [(2, 0), (4, 1), (5, 1), (4, 0)]
@@ -93,8 +102,13 @@ def test_a_day_is_grouped_against_earlier_days_within_each_customer(default):
 
 
 def test_a_new_row_never_joins_two_earlier_groups(default):
-    done = {"question": ["How do I reset my password?", "How can I reset my password?"], "group": [7, 9]}
-    found = deduplicate(default, ["how to reset my password", "Do you sell gift cards?"], against=done)
+    done = {
+        "question": ["How do I reset my password?", "How can I reset my password?"],
+        "group": [7, 9],
+    }
+    found = deduplicate(
+        default, ["how to reset my password", "Do you sell gift cards?"], against=done
+    )
     assert found.group[0] in (7, 9)
     assert (found.group[1], found.representative.tolist()) == (10, [-1, 1])
 

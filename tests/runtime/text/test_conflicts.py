@@ -145,8 +145,16 @@ FORM = "Helpdesk form. Site: head office. Priority: normal. Contact by: e-mail. 
 @pytest.mark.parametrize(
     ("first", "second", "read"),
     [
-        (FORM + "the lift is stuck", FORM + "I need a permit", ("the lift is stuck", "i need a permit")),
-        ("退" * 600 + "怎么改密码", "退" * 600 + "发票在哪", ("退" * 16 + "怎么改密码", "退" * 16 + "发票在哪")),
+        (
+            FORM + "the lift is stuck",
+            FORM + "I need a permit",
+            ("the lift is stuck", "i need a permit"),
+        ),
+        (
+            "退" * 600 + "怎么改密码",
+            "退" * 600 + "发票在哪",
+            ("退" * 16 + "怎么改密码", "退" * 16 + "发票在哪"),
+        ),
     ],
 )
 def test_a_long_shared_template_is_taken_off(first, second, read):

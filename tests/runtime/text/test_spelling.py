@@ -5,14 +5,21 @@ from hypothesis import strategies as st
 from qmkit.text.rules import Normalizer
 from qmkit.text.spelling import are_same, fold, key
 
-TEXT = st.text(st.sampled_from("aZmW b19²½ \t\n？?.!。Ａ１後裡乾说說\u200b\xad\0’ΩÅﬁ¨"), max_size=12)
+TEXT = st.text(
+    st.sampled_from("aZmW b19²½ \t\n？?.!。Ａ１後裡乾说說\u200b\xad\0’ΩÅﬁ¨"), max_size=12
+)
 
 
 @pytest.mark.parametrize(
     "spellings",
     [
         ["How do I pay?", "HOW DO I PAY", "ｈｏｗ  ｄｏ\u3000Ｉ ｐａｙ ？", "how do i\npay!!!"],
-        ["怎么办理携号转网", "怎麼辦理攜號轉網？", "怎么 办理 携号转网。", "怎么办理\u200b携号转网"],
+        [
+            "怎么办理携号转网",
+            "怎麼辦理攜號轉網？",
+            "怎么 办理 携号转网。",
+            "怎么办理\u200b携号转网",
+        ],
         ["What’s 180 cm", "what's 180cm"],
         ["10²", "10^2"],
         ["1½ cups", "1 1/2 cups"],
