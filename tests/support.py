@@ -126,6 +126,11 @@ def torch_scores(model, folder, pairs, *, label=1, length=64, segments=True):
     )
 
 
+def own_scores(matcher, pairs):
+    """Return a model's probabilities on the text as given, with no corrections."""
+    return matcher.manifest.calibration.apply(matcher.score(pairs, raw=True), pairs)
+
+
 def sentence_cosines(model, pairs):
     first, second = (
         model.encode(list(side), normalize_embeddings=True) for side in zip(*pairs, strict=True)

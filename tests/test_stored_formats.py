@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from qmkit import Index, Matcher
-from qmkit.model.seen import Seen
 from qmkit.export import examples, record
 from qmkit.export.checkpoint import open_checkpoint
 from qmkit.export.pipeline import export
 from qmkit.model import manifest
+from qmkit.model.seen import Seen
 from qmkit.search import stored
 from qmkit.train.pipeline import Files, train
 from qmkit.train.settings import Choices

@@ -12,7 +12,7 @@ from qmkit.model.calibration import sigmoid
 from qmkit.model.conflict_weights import DECISIVE, weights_of
 from qmkit.progress import Advance
 from qmkit.scoring.nearest import Vectors
-from qmkit.search.catalogue import WORTH_JUDGING, Catalogue
+from qmkit.search.catalogue import Catalogue
 from qmkit.search.keywords import Positions
 from qmkit.search.models import Models
 from qmkit.text.conflicts import WORD, signature
@@ -21,6 +21,8 @@ _NEIGHBOURS = {False: 10, True: 5}
 """Links from each question, without a cross-encoder and with one."""
 _BY_KEYWORD = 3
 """And so many by their rarest words, as the nearest may all have another order number."""
+_WORTH_READING = -4.0
+"""A cross-encoder is not asked about a pair whose first estimate has lower log-odds."""
 _LIFT = 0.5
 """The log-odds by which judging may lift a sentence encoder's estimate."""
 _AT_ONCE = 4096
@@ -136,7 +138,7 @@ class Questions:
             )
         positions, log_odds = (np.concatenate(part) for part in zip(*parts, strict=True))
         thresholds = (self._thresholds[:, None] + self._thresholds[positions]) / 2
-        likely = log_odds > WORTH_JUDGING if reranks else sigmoid(log_odds + _LIFT) >= thresholds
+        likely = log_odds > _WORTH_READING if reranks else sigmoid(log_odds + _LIFT) >= thresholds
         rows, columns = np.nonzero(likely & (positions >= 0))
         ends = np.sort([rows, positions[rows, columns]], axis=0).tolist()
         return [link for link in dict.fromkeys(zip(*ends, strict=True)) if link[0] != link[1]]

@@ -71,11 +71,11 @@ class Rule(NamedTuple):
 _DEFAULT_MODEL = Rule(
     keywords=KeywordWeights(other=1.5, chinese=4.0, usual=0.3),
     scale=0.25,
-    least=0.2,
+    least=0.6,
     sparse=(0.53, 0.52),
     by_crowding=10.0,
     most_crowding=0.3,
-    by_shortness=2.0,
+    by_shortness=1.3,
     synonyms=0.93,
 )
 """Its curves come from strict sets of pairs that look alike, and so underrate a loose rewording."""

@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qmkit.model.conflict_weights import SURE
-from qmkit.search.catalogue import WORTH_JUDGING, Catalogue, Questions, Ranked, joined, ranked
+from qmkit.search.catalogue import Catalogue, Questions, Ranked, joined, ranked
 from qmkit.search.keywords import Positions
 from qmkit.search.limits import RERANKED
 from qmkit.text.boilerplate import Boilerplate
 
 _CANDIDATES_AT_ONCE = 1 << 20
+_WORTH_JUDGING = -1.4
+"""Lower log-odds are about what a conflict leaves of a sure match, so none is looked for."""
 
 
 class Withheld(NamedTuple):
@@ -64,7 +66,7 @@ class Answers:
         if not self.catalogue.models.reranks:
             # Conflicts lower a score. So after the best, only those need judging that are now
             # above one of them.
-            worth = log_odds > WORTH_JUDGING
+            worth = log_odds > _WORTH_JUDGING
             rows = np.arange(len(which))[:, None] * (len(self.of_wording) + 1)
             first = worth & np.isin(rows + positions, rows + best.positions)
             found = self._judged(queries, which, found, first)

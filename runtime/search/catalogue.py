@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +18,13 @@ from qmkit.search.keywords import KeywordIndex, Positions, Terms, terms_of
 from qmkit.search.models import Models
 from qmkit.text.comparison import Comparison, compare_folded
 from qmkit.text.language import is_chinese
+from qmkit.text.question import Question
 from qmkit.text.spelling import key
 
 LogOdds = NDArray[np.float64]
 
-WORTH_JUDGING = -4.0
-"""A candidate whose estimate has lower log-odds is no match, whatever a closer look would show."""
+_ANALYSED = 4096
+"""So many questions' words are kept, as one question meets several others."""
 _BY_VECTOR, _BY_KEYWORD = 32, 12
 _CHUNK, _CHUNK_CANDIDATES = 256, 1 << 18
 
@@ -100,6 +102,7 @@ class Catalogue:
         weights: KeywordWeights = FOR_SEARCH,
     ) -> None:
         self.models = models
+        self._analyse = lru_cache(_ANALYSED)(Question)
         with beside(models.matcher.threads, VectorIndex, vectors) as building:
             self.own = Questions.of(texts, vectors, folded)
             self._keywords = KeywordIndex(self.own.terms)
@@ -145,7 +148,9 @@ class Catalogue:
 
     def compare(self, first: str, second: str) -> Comparison:
         """Return what the matcher is to read of two questions' texts, and their conflicts."""
-        return compare_folded(first, second, self.models.matcher.tokenizer.is_unknown)
+        return compare_folded(
+            first, second, self.models.matcher.tokenizer.is_unknown, self._analyse
+        )
 
     def judge(
         self, queries: Questions, which: Positions, among: Positions

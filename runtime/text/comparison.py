@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -19,8 +18,6 @@ _PARTICLE = re.compile(r"吗\??\Z")
 _A_NOT_A = re.compile(r"(\w\w?)[不没]\1|[不没]有?\Z|是否")
 _PARTICLES = frozenset("的了呢啊呀吧,?。!")
 _NOT = "not", "不"
-# In search and dedup, one question meets several others in turn.
-_analyse = lru_cache(64)(Question)
 
 
 class Comparison(NamedTuple):
@@ -41,17 +38,22 @@ def compare(pair: tuple[str, str], is_unknown: Callable[[str], bool]) -> Compari
     return compare_folded(without_courtesy(first), without_courtesy(second), is_unknown)
 
 
-def compare_folded(first: str, second: str, is_unknown: Callable[[str], bool]) -> Comparison:
+def compare_folded(
+    first: str,
+    second: str,
+    is_unknown: Callable[[str], bool],
+    analyse: Callable[[str], Question] = Question,
+) -> Comparison:
     """Do the same for two folded questions that are not spellings of one."""
     first, second = differing_parts(first, second)
     if ("吗" in first) != ("吗" in second):
         first, second = _with_particle(first, second), _with_particle(second, first)
-    pair = Contrast(_analyse(first), _analyse(second))
+    pair = Contrast(analyse(first), analyse(second))
     opposites = find_opposites(pair)
     values_differ = numbers_differ(pair)  # Rewriting may join two numbers into a third.
     if equivalents := _equivalents(pair, opposites):
         first, second = _unified(first, second, equivalents)
-        pair = Contrast(_analyse(first), _analyse(second))
+        pair = Contrast(analyse(first), analyse(second))
         opposites = find_opposites(pair)
     findings = find_conflicts(pair, opposites, values_differ, is_unknown)
     is_chinese = not (pair.first.is_ascii or pair.second.is_ascii)

@@ -48,9 +48,8 @@ def find_conflicts(
             found |= CHARACTER * _characters_differ(pair, is_unknown)
     # "Not online" is "offline", and so neither a negation nor an opposite of it.
     alike = [is_denied(first, at) == is_denied(second, to) for at, _, to, _ in opposites]
-    if (first.has_negator or second.has_negator) and all(alike):
-        a, b = first.polarity, second.polarity
-        found |= NEGATION * (contradicts(a, b) or contradicts(b, a))
+    if (first.has_negator or second.has_negator) and all(alike) and pair.is_close:
+        found |= NEGATION * (_denies(first, second) or _denies(second, first))
     if (
         not (_EXCEPT.isdisjoint(pair.own) and _EXCEPT.isdisjoint(pair.other))
         and min(pair.content[1:]) == 0
@@ -75,6 +74,13 @@ def signature(folded: str, is_unknown: Callable[[str], bool]) -> Hashable:
         frozenset(char for char in set(folded) if is_unknown(char) or _is_picture(char)),
         roles.targets(own.participants()),
     )
+
+
+def _denies(question: Question, other: Question) -> bool:
+    """Read the other's polarity only if it has a word that the question denies."""
+    if not question.has_negator or question.polarity.denied.isdisjoint(other.bag):
+        return False
+    return contradicts(question.polarity, other.polarity)
 
 
 def _is_substitution(pair: Contrast) -> bool:

@@ -10,9 +10,6 @@ from qmkit.text.question import Contrast, Question
 PREFIXES = "un", "dis", "non", "in", "im", "ir", "il", "de", "anti"
 MOST_DIFFERENCES = 64
 """Of more differing words than this, none stands in the place of another."""
-_CLOSE = 8
-"""Questions that differ in more words of substance may each mention much that the other does not.
-There, only words with a neighbour in common are held against each other."""
 
 
 class Places(NamedTuple):
@@ -61,9 +58,7 @@ def is_denied(question: Question, at: int) -> bool:
 
 def correspond(pair: Contrast, places: Places) -> bool:
     """Tell whether two phrases may stand in each other's place."""
-    most = _CLOSE if pair.first.is_ascii and pair.second.is_ascii else 2 * _CLOSE
-    is_close = pair.content[1] + pair.content[2] <= most
-    return is_close or _share_a_neighbour(pair, places)
+    return pair.is_close or _share_a_neighbour(pair, places)
 
 
 def _share_a_neighbour(pair: Contrast, places: Places) -> bool:

@@ -48,6 +48,8 @@ class Quantity(NamedTuple):
         for a, b in (self, other), (other, self):
             if a.is_identifier and (b.number == "1" or b.dimension not in ("", "money")):
                 return False
+            if a.number == "1" and a.counted and b.dimension:  # "One side" counts no days.
+                return False
         if len(dimensions) == 1 or self.number == other.number:
             return True
         is_open = "" in dimensions or not _AMBIGUOUS_UNITS.keys().isdisjoint(

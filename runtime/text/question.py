@@ -14,6 +14,7 @@ Name = tuple[str, int, int]
 
 _READ = 2000
 """Characters. A shared template has been taken off by now, so a question's own text fits."""
+_CLOSE = 8
 _SURNAMES = (
     "王李张刘陈杨黄赵吴周徐孙马朱胡郭何林罗郑梁谢宋唐许韩冯邓曹"
     "彭曾肖田董袁潘蒋蔡余杜叶程苏魏吕丁沈姚卢姜崔"
@@ -112,6 +113,12 @@ class Contrast:
             count_content(own, FUNCTION_WORDS),
             count_content(other, FUNCTION_WORDS),
         )
+
+    @property
+    def is_close(self) -> bool:
+        """Whether they differ in few words, so that those may stand in each other's place."""
+        most = _CLOSE if self.first.is_ascii and self.second.is_ascii else 2 * _CLOSE
+        return self.content[1] + self.content[2] <= most
 
     @property
     def overlap(self) -> float:

@@ -30,6 +30,8 @@ _REACH = 6
 _EXCHANGES = stems("exchange swap trade change replace substitute")
 """Only after these do "for" and "with" give a direction."""
 
+_PREVENTS = stems("stop prevent keep block ban save protect")
+"""After these, "from" gives none."""
 _PASSIVE = re.compile(
     r"被|\bby\b|\b(?:is|are|was|were|be|been|being|got|gets?) (?:not )?\w{2,}ed\b"
 )
@@ -80,6 +82,8 @@ def _directions(words: Sequence[str], shared: set[str]) -> Iterator[tuple[str, s
         if word not in _MARKERS or "".join(words[at : at + 2]) in _NOT_MARKERS:
             continue
         if word in ("for", "with") and _EXCHANGES.isdisjoint(words[:at]):
+            continue
+        if word == "from" and not _PREVENTS.isdisjoint(words[:at]):
             continue
         if following := _things(words[at + 1 : at + _REACH], shared)[:1]:
             start = at - (at > 0 and words[at - 1] in _MARKERS)  # 转到 is one marker.

@@ -23,6 +23,7 @@ from support import (
     PAIRS,
     TINY,
     edit_json,
+    own_scores,
     save_model,
     sentence_cosines,
     tiny,
@@ -49,7 +50,7 @@ def exported(**options):
 def assert_agrees(model, **options):
     expected = torch_scores(model, SOURCE, HARD, **options)
     assert expected.std() > 0.003  # Or any graph would pass.
-    np.testing.assert_allclose(exported(max_length=64).score(HARD), expected, atol=1e-5)
+    np.testing.assert_allclose(own_scores(exported(max_length=64), HARD), expected, atol=1e-5)
     return expected
 
 
@@ -111,7 +112,7 @@ def test_xlm_roberta_from_either_tokenizer_file():
     expected = assert_agrees(model)
     assert_no_typed_specials("a </s> b<s>")
     (SOURCE / "tokenizer.json").unlink()
-    np.testing.assert_allclose(exported().score(HARD), expected, atol=1e-5)
+    np.testing.assert_allclose(own_scores(exported(), HARD), expected, atol=1e-5)
     assert_no_typed_specials("a </s> b<s>")
 
 
@@ -134,7 +135,7 @@ def test_the_match_label():
     model = tiny(SOURCE, id2label={0: "contradiction", 1: "neutral", 2: "entailment"})
     with pytest.raises(InputError, match="--match-label"):
         exported()
-    scores = exported(match_label="entailment").score(PAIRS)
+    scores = own_scores(exported(match_label="entailment"), PAIRS)
     np.testing.assert_allclose(
         scores, torch_scores(model, SOURCE, PAIRS, label=2, length=66), atol=1e-5
     )
@@ -180,7 +181,9 @@ def test_a_real_cross_encoder_from_the_hub():
     for quantize, tolerance in (False, 1e-4), (True, 0.06):
         export(name, Path("model"), quantize=quantize, force=True)
         matcher = Matcher.load("model")
-        scores = matcher.score(pairs)
+        scores = own_scores(matcher, pairs)
         np.testing.assert_allclose(scores, expected, atol=tolerance)
-        np.testing.assert_allclose([matcher.score([pair])[0] for pair in pairs], scores, atol=1e-5)
+        np.testing.assert_allclose(
+            [own_scores(matcher, [pair])[0] for pair in pairs], scores, atol=1e-5
+        )
     assert matcher.manifest.parity["cpu"].recipe.precision == "int8"

@@ -12,7 +12,7 @@ from qmkit.export.pipeline import export
 from qmkit.export.rounding import quantize_matrix, quantize_table
 from qmkit.scoring.session import Session
 from qmkit.text.tokenizer import Tokenizer, Tokens
-from support import CHECKED, LONG, PAIRS, tiny, torch_scores
+from support import CHECKED, LONG, PAIRS, own_scores, tiny, torch_scores
 
 
 @given(
@@ -63,15 +63,17 @@ def test_a_layer_that_int8_would_damage_stays_in_float():
     assert parity.recipe.kept_in_float[0] == "encoder.layer.0.output.dense"
     assert parity.same_labels >= 0.98
     matcher = Matcher.load("model")
-    scores = matcher.score(PAIRS)
+    scores = own_scores(matcher, PAIRS)
     np.testing.assert_allclose(scores, torch_scores(model, "source", PAIRS, length=66), atol=0.003)
-    np.testing.assert_allclose([matcher.score([pair])[0] for pair in PAIRS], scores, atol=1e-5)
+    np.testing.assert_allclose(
+        [own_scores(matcher, [pair])[0] for pair in PAIRS], scores, atol=1e-5
+    )
 
 
 def test_the_recorded_figures_are_the_real_ones(checkpoint):
     export(str(checkpoint), Path("float"))
     parity = export(str(checkpoint), Path("int8"), quantize=True).parity["cpu"]
-    exact, rounded = (Matcher.load(name).score(CHECKED) for name in ("float", "int8"))
+    exact, rounded = (own_scores(Matcher.load(name), CHECKED) for name in ("float", "int8"))
     assert parity.max_difference == pytest.approx(np.abs(exact - rounded).max(), abs=1e-5)
     assert parity.max_difference > 1e-4
     assert Path("int8/weights.bin").stat().st_size < 0.6 * Path("float/weights.bin").stat().st_size

@@ -50,8 +50,7 @@ def matcher(small):
 def having_seen(model, trained, calibrated=()):
     folder = shutil.copytree(model, Path("trained"))
     manifest = read_manifest(folder)
-    marks = (fingerprints(pairs, manifest.text.normalizer) for pairs in (trained, calibrated))
-    Seen(*marks).write(folder)
+    Seen(fingerprints(trained), fingerprints(calibrated)).write(folder)
     edit_json(folder / MANIFEST, checksums={**manifest.checksums, SEEN: checksum(folder / SEEN)})
     return folder
 

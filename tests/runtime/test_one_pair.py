@@ -95,7 +95,7 @@ def test_it_keeps_to_one_core_while_another_call_runs(small, runs):
     other = threading.Thread(target=matcher.score, args=[slowly()])
     other.start()
     started.wait(60)
-    for pair in PAIRS[:3]:
+    for pair in PAIRS[3:6]:
         matcher.score([pair])
     release.set()
     other.join()

@@ -233,11 +233,8 @@ def test_a_checkpoint_can_be_a_base_and_remembers_what_it_saw(trained, tmp_path)
     more = write_pairs(tmp_path / "more.tsv", BUILT_IN.pairs, BUILT_IN.labels)
     first = open_checkpoint(str(trained("siamese"))).seen()
     second = open_checkpoint(str(fit(more, trained("siamese"), "again"))).seen()
-    assert np.isin(first.trained, second.trained).all()
-    assert (
-        len(second.trained) + len(second.calibrated)
-        == len(first.trained) + len(first.calibrated) + 240
-    )
+    assert len(first.trained_by_key) and np.isin(first.trained_by_key, second.trained_by_key).all()
+    assert sum(map(len, second)) == sum(map(len, first)) + 240
 
 
 def test_the_paper_preset_and_the_defaults():

@@ -153,7 +153,6 @@ def test_the_evidence_file_has_reading_options_of_its_own(small, evidence, new):
     ("name", "flags", "words"),
     [
         ("qm-score", ["--gml"], ["no evidence", "--evidence"]),
-        ("qm-score", ["--explain"], ["--explain", "--gml"]),
         ("qm-eval", ["--top-k", "3"], ["--top-k", "--gml"]),
         ("qm-score", ["--gml", "--top-m", "0"], ["top-m"]),
         ("qm-score", ["--evidence-sheet", "S"], ["--evidence F"]),

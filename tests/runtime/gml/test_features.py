@@ -14,6 +14,7 @@ from qmkit.gml.chains import Chains
 from qmkit.gml.keywords import Vocabulary
 from qmkit.gml_native import UNKNOWN
 from qmkit.scoring.nearest import nearest_others, unit
+from qmkit.text.spelling import fold
 
 ALL_PAIRS = list(combinations(range(7), 2))
 small_graphs = st.dictionaries(st.sampled_from(ALL_PAIRS), st.booleans(), min_size=1, max_size=14)
@@ -68,7 +69,7 @@ def test_a_pair_is_in_few_triangles_even_if_all_questions_are_paired():
 
 
 def words_of(pairs):
-    return [(wording.split(a), wording.split(b)) for a, b in map(wording.fold, pairs)]
+    return [(wording.split(fold(a)), wording.split(fold(b))) for a, b in pairs]
 
 
 def by_first_letter(words):
@@ -76,7 +77,7 @@ def by_first_letter(words):
 
 
 def test_words_are_cut_in_both_scripts():
-    found = wording.split(wording.fold(("ＶＩＰ12期怎麼退款，Café's?", ""))[0])
+    found = wording.split(fold("ＶＩＰ12期怎麼退款，Café's?"))
     assert found.words == ["vip12", "期", "怎么", "退款", "café", "s"]
     assert found.units == ["vip12", *"期怎么退款", "café", "s"]
 

@@ -176,8 +176,7 @@ def test_it_works_after_a_fork(small):
 
 def test_pairs_that_were_trained_on_only_keep_their_labels(small):
     folder = shutil.copytree(small, Path("model"))
-    normalizer = Matcher.load(folder).manifest.text.normalizer
-    Seen(trained=fingerprints(parted(EVIDENCE[:150])[0], normalizer)).write(folder)
+    Seen(trained_by_key=fingerprints(parted(EVIDENCE[:150])[0])).write(folder)
     edit_json(folder / manifest.MANIFEST, checksums=manifest.checksums(folder))
     careful = Matcher.load(folder, evidence=EVIDENCE)
     trusting = Matcher.load(folder, evidence=EVIDENCE, gml=GmlOptions(fit_on_trained=True))
@@ -241,12 +240,10 @@ def test_bad_evidence_is_refused(small, arguments, words):
         Matcher.load(small, **arguments)
 
 
-def test_reversed_labels_bad_options_and_explaining_without_gml_are_refused(default):
+def test_reversed_labels_and_bad_options_are_refused(default):
     rows = [(*pair, not label) for pair, label in zip(BUILT_IN.pairs, BUILT_IN.labels, strict=True)]
     with pytest.raises(InputError, match="1 must mean a match"):
         Matcher.load("default", evidence=rows)
     for name, value in ("neighbours", -1), ("top_m", 0), ("top_k", 2.5), ("rounds", 10**6):
         with pytest.raises(InputError, match=name.replace("_", "-")):
             GmlOptions(**{name: value})
-    with pytest.raises(InputError, match="only GML"):
-        default.explain(PAIRS)

@@ -186,7 +186,7 @@ def test_a_damaged_or_newer_index_is_refused_and_no_other_file_is_replaced(tiny_
         path.write_bytes(content)
         with pytest.raises(InputError, match=r"damaged|not an index"):
             Index.load(tiny_model, path).search("退款")
-    path.write_bytes(whole.replace(b"index 1", b"index 2"))
+    path.write_bytes(whole.replace(b"index 2", b"index 3"))
     for step in lambda: Index.load(tiny_model, path), lambda: index.save(path):
         with pytest.raises(InputError, match="upgrade"):
             step()

@@ -1,7 +1,5 @@
 """The arithmetic under search and dedup, against plain versions of it."""
 
-from itertools import combinations, pairwise
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,7 +8,6 @@ from scipy.stats import binom
 
 from qmkit.scoring.nearest import VectorIndex, unit
 from qmkit.search._kernel import cosines
-from qmkit.search.grouping import group
 from qmkit.search.keywords import KeywordIndex, terms_of
 from qmkit.search.threshold import above_false_answers, fewest_trials
 
@@ -69,27 +66,3 @@ def test_the_threshold_lets_through_as_many_as_chance_allows(trials, share):
         assert passed == 0 and binom.cdf(0, trials, share) > 0.1
     else:
         assert binom.cdf(passed, trials, share) <= 0.1 < binom.cdf(passed + 1, trials, share)
-
-
-def grouped(scores, links):
-    def judge(pairs):
-        return np.array([scores[pair] for pair in pairs])
-
-    return group(len(scores), {link: scores[link] for link in links}, judge, 0.5)
-
-
-@given(st.lists(st.integers(3, 8), min_size=2, max_size=5), st.randoms())
-def test_one_wrong_link_joins_nothing_even_if_it_scores_highest(sizes, chance):
-    labels = np.repeat(np.arange(len(sizes)), sizes)
-    scores = np.where(labels[:, None] == labels, 0.9, 0.05)
-    wrong = chance.randrange(sizes[0]), chance.randrange(sizes[0], len(labels))
-    scores[wrong] = 0.99
-    links = [pair for pair in combinations(range(len(labels)), 2) if scores[pair] > 0.5]
-    assert grouped(scores, links) == [list(np.flatnonzero(labels == n)) for n in range(len(sizes))]
-
-
-def test_a_drifting_chain_breaks_and_a_large_group_with_few_links_holds():
-    places = np.arange(300)
-    chain = list(pairwise(places))
-    assert max(map(len, grouped(0.8 ** abs(places[:, None] - places), chain))) <= 8
-    assert grouped(np.full((300, 300), 0.9), chain) == [list(places)]

@@ -115,6 +115,11 @@ def test_dedup_keeps_every_row_and_cell(default):
     assert sorted(row["group"] for row in found if row["representative"]) == list(range(1, 8))
     command("qm-dedup", "-", "-o", "out.xlsx", input=given, check=True)
     sheet = openpyxl.load_workbook("out.xlsx").active
-    assert [cell.value for cell in sheet[1]][2:] == ["input_group", "group", "representative"]
+    assert [cell.value for cell in sheet[1]][2:] == [
+        "input_group",
+        "group",
+        "representative",
+        "score",
+    ]
     assert sheet["C2"].data_type == "s" and sheet.max_row == 11
     assert_refused(command("qm-dedup", "out.xlsx", "-o", "out.xlsx"), 2, "is the input")

@@ -22,12 +22,13 @@ JSON = {"content-type": "application/json"}
 class Held(Matcher):
     """A real model that scores only while it is let go, and notes its batches."""
 
-    def score(self, pairs, *, raw=False):
+    def stream(self, windows, **options):
+        pairs = [pair for window in windows for pair in window]
         self.free.wait(60)
         self.batches.append(pairs)
         if ("fail", "secret") in pairs:
             raise ValueError(f"cannot read {pairs}")
-        return super().score(pairs, raw=raw)
+        return super().stream([pairs], **options)
 
 
 @pytest.fixture

@@ -137,11 +137,12 @@ def test_coheres_own_clients(server, scores):
         cohere.ClientV2("wrong", base_url=server.url).rerank(model="", query="a", documents=["b"])
 
 
-def test_a_cross_encoders_raw_scores_are_its_logits(cross):
+def test_a_cross_encoders_raw_scores_are_its_scores_log_odds(cross):
     with Served(cross) as server:
         reply = server.post("/predict", json={"inputs": PAIRS, "raw_scores": True}).json()
         assert server.post("/search", json={"query": "a"}).status_code == 404
-    assert [own["score"] for [own] in reply] == near(Matcher.load(cross).score(PAIRS, raw=True))
+    scores = Matcher.load(cross).score(PAIRS)
+    assert [own["score"] for [own] in reply] == near(np.log(scores / (1 - scores)))
 
 
 def test_schemathesis_finds_no_reply_outside_the_openapi_document(small):

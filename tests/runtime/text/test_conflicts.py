@@ -16,6 +16,13 @@ def table(text):
 
 
 CONFLICTS = table("""
+    number | Change it to anna@example.com | Change it to hanna@example.com
+    number | Does it fit the iPhone 15 Pro? | Does it fit the iPhone 15 Pro Max?
+    number | Send last month's invoice | Send this month's invoice
+    number | What is in plan A? | What is in plan B?
+    number | 两大一小多少钱 | 一大两小多少钱
+    negation | Do the cakes contain gluten? | Are the cakes gluten-free?
+    name | 请给张伟开通权限 | 请给李强开通权限
     number | Where is order 5512873? | Where is order 5512837?
     number | Can I pay 200 euros? | Can I pay 200 dollars?
     number | A room for 2 adults and 2 children | A room for 2 adults and 3 children
@@ -48,11 +55,16 @@ CONFLICTS = table("""
     character | What does 🦩 mean? | What does 🦔 mean?
 """)
 HARMLESS = table("""
+    Does it take 3-5 days? | Does it take three to five days?
+    Is it at half past two? | Is it at 2:30?
+    Hi Tom, where is my parcel? | Hi Sarah, where is my parcel?
+    Send my invoice. Regards, Sales, tel 555 0101 | Send my invoice. Regards, Audit, tel 555 0199
     Can I borrow 10k? | Can I borrow $10,000?
     Is 1.5 kg allowed? | Is 1500 g allowed?
     Open on March 5, 2024? | Open on 2024-03-05?
     Call 138 0013 8000 | Call 13800138000
     Order 5512873 has not come | My order has not come for 3 days
+    One earbud is dead | An earbud died after three days
     Where are my notes? | Where can I find my notes?
     Isn't breakfast included? | Is breakfast included?
     I can't log in | How do I log in?
@@ -60,6 +72,7 @@ HARMLESS = table("""
     The printer is not online | The printer is offline
     Is the train cheaper than the bus? | Is the bus more expensive than the train?
     Does my manager approve my leave? | Is my leave approved by my manager?
+    Why won't my printer connect to Wi-Fi? | What stops my printer from joining the Wi-Fi?
     Distance between Oslo and Bergen | Distance between Bergen and Oslo
     Do you deliver to NYC? | Do you deliver to New York City?
     Hi, this is Priyanka. Where is my parcel? | Hi, this is Matthias. Where is my parcel?
@@ -119,8 +132,9 @@ def test_a_number_has_one_value_however_it_is_written(thousands, hundreds, ones)
 
 
 PIECES = (
-    "from to not no a and 1 0 3pm 1,200 .5 / - : ^ $ % half thousand point one may e101 c++ 点 万 半 "
-    "十 两 块 不 吗 到 比 小王 北京 开启 关闭 enable disable uk paris 👍 鲣 ， ? ² ٣ ß \n 9999999999999999"
+    "from to not no a and 1 0 3pm 1,200 .5 / - : ^ $ % half thousand point one may e101 c++ "
+    "点 万 半 十 两 块 不 吗 到 比 小王 北京 开启 关闭 👍 鲣 ， ? ² ٣ ß "
+    "enable disable uk paris a@b.cn \n 9999999999999999"
 )
 QUESTION = st.builds(
     str.join, st.sampled_from(["", " "]), st.lists(st.sampled_from(PIECES.split(" ")), max_size=9)
