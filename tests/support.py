@@ -52,7 +52,7 @@ def assert_refused(result, status, *words):
     assert result.returncode == status, result.stderr
     assert "Traceback" not in result.stderr
     message = result.stderr.splitlines()[-1]
-    assert message.startswith("error: ")
+    assert message.startswith("error: "), result.stderr
     assert all(word in message for word in words), message
 
 

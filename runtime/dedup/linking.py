@@ -25,6 +25,8 @@ _WORTH_READING = -4.0
 """A cross-encoder is not asked about a pair whose first estimate has lower log-odds."""
 _LIFT = 0.5
 """The log-odds by which judging may lift a sentence encoder's estimate."""
+_DOUBT = 0.1
+"""The margin against a pair that differs in one word, which the rest of two groups may outvote."""
 _AT_ONCE = 4096
 
 
@@ -54,19 +56,16 @@ class Questions:
         weights = weights_of(findings, self._matcher.conflict_weights)
         self._scores.update(zip(pairs, scores.tolist(), strict=True))
         conflicts = weights < DECISIVE
-        if self._is_default and len(swaps := np.flatnonzero(findings == WORD)):
-            cosines = self._catalogue.cosines(
-                self._catalogue.own, first[swaps], second[swaps, None]
-            )
-            conflicts[swaps] |= cosines[:, 0] < self._rule.synonyms
         self._conflicts.update(zip(pairs, conflicts.tolist(), strict=True))
-        thresholds = (
-            (self._thresholds[first] + self._thresholds[second])
-            / 2
-            * np.where(conflicts, 1, weights)
-        )
-        margins: list[float] = (scores - thresholds).tolist()
-        return margins
+        thresholds = (self._thresholds[first] + self._thresholds[second]) / 2
+        margins = scores - thresholds * np.where(conflicts, 1, weights)
+        if self._is_default and len(swaps := np.flatnonzero(findings == WORD)):
+            own = self._catalogue.own
+            cosines = self._catalogue.cosines(own, first[swaps], second[swaps, None])[:, 0]
+            doubted = swaps[cosines < self._rule.synonyms]
+            margins[doubted] = np.minimum(margins[doubted], -_DOUBT)
+        found: list[float] = margins.tolist()
+        return found
 
     def conflict(self, first: int, second: int) -> bool:
         """Tell whether two questions may not share a group."""

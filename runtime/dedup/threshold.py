@@ -20,6 +20,9 @@ BACKGROUND = slice(6, 13)
 """The neighbours that show how crowded a question's surroundings are. The first is itself."""
 _SMALL_FILE = 500
 _SHORT, _LONG = 5, 10
+_WORDINGS, _FADE = (0.965, 0.99), 0.02
+"""At these cosines, in other languages and in Chinese, a crowd is a question's own wordings. It
+counts less and less over the last stretch below them."""
 
 
 class Rule(NamedTuple):
@@ -31,11 +34,11 @@ class Rule(NamedTuple):
         least: They are multiplied by no less than this.
         sparse: The cosines, in other languages and in Chinese, up to which there is no crowding.
         by_crowding: The log-odds that are added for each unit of cosine above those.
-        most_crowding: A popular question's own wordings crowd it, so no more than this counts.
+        most_crowding: The most that is added for crowding, in a large file.
         by_shortness: The log-odds that are added for the shortest questions, and less and less
             up to ten words. A word or two in common is enough to bring those near.
         synonyms: Two people seldom write one sentence but for a word. Below this cosine, that word
-            is taken for no synonym, and keeps them apart.
+            is taken for no synonym, and they are not linked.
     """
 
     keywords: KeywordWeights = FOR_SEARCH
@@ -59,10 +62,13 @@ class Rule(NamedTuple):
         shortness = np.interp(list(map(size, questions.texts)), (_SHORT, _LONG), (1, 0))
         by_crowding = np.zeros(len(shortness))
         if background.shape[1] == BACKGROUND.stop - BACKGROUND.start:
-            sparse = np.array(self.sparse)[questions.chinese.view(np.uint8)]
-            by_crowding = self.by_crowding * (background.mean(axis=1) - sparse).clip(
-                0, self.most_crowding
-            )
+            language = questions.chinese.view(np.uint8)
+            sparse = np.array(self.sparse)[language]
+            # In a small file, a crowd is more likely the wordings of one popular question.
+            most = np.clip(1 + math.log(len(shortness) / _SMALL_FILE), 1, self.most_crowding)
+            nearness = background.mean(axis=1)
+            by_crowding = (self.by_crowding * (nearness - sparse)).clip(0, most)
+            by_crowding *= ((np.array(_WORDINGS)[language] - nearness) / _FADE).clip(0, 1)
         odds = threshold * np.exp(np.maximum(by_crowding, self.by_shortness * shortness))
         thresholds: NDArray[np.float64] = odds / (odds + 1 - threshold)
         return thresholds
@@ -74,7 +80,7 @@ _DEFAULT_MODEL = Rule(
     least=0.6,
     sparse=(0.53, 0.52),
     by_crowding=10.0,
-    most_crowding=0.3,
+    most_crowding=3.0,
     by_shortness=1.3,
     synonyms=0.93,
 )

@@ -7,12 +7,12 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from compression import gzip, zstd
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import date, datetime, time
 from enum import StrEnum
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import IO, Any, BinaryIO, cast
 
 from qmkit.atomic import whole_file
 from qmkit.errors import InputError, QmError
@@ -145,14 +145,21 @@ def _json_line(header: Sequence[str], row: Sequence[Any]) -> str:
     return _LINE_BREAK.sub(lambda mark: f"\\u{ord(mark[0]):04x}", as_json(record)) + "\n"
 
 
+def _close_quietly(file: IO[str]) -> None:
+    """Close a scratch file. On a full disk, Python would report it at exit, below our own error."""
+    with suppress(OSError):
+        file.close()
+
+
 def _write_sheet(stream: BinaryIO, rows: Rows) -> None:
     import xlsxwriter
 
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         book = xlsxwriter.Workbook(
             stream, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         )
         sheet = book.add_worksheet()
+        stack.callback(_close_quietly, sheet.row_data_fh)
         dates = {kind: book.add_format({"num_format": f}) for kind, f in _DATE_FORMATS.items()}
         for y, row in enumerate(rows):
             for x, cell in enumerate(row):
