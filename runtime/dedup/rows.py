@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qmkit.errors import InputError
+from qmkit.files import names
 from qmkit.files.asked import QuestionFile, is_column_name, open_questions
 from qmkit.files.columns import look_up
 from qmkit.files.frames import is_empty, is_table, plain, table_of, without_gaps
@@ -72,9 +73,10 @@ def read_earlier(sources: Iterable[Source], column: str | None, within: str | No
     for source in sources:
         with _open(source, None, column) as file:
             name = source if isinstance(source, str | os.PathLike) else "against"
-            if "group" not in file.names:
+            titles = set(map(names.fold, file.names))
+            if "group" not in titles:
                 raise InputError(f"{name} has no column 'group'; name an output of qm-dedup")
-            if within is not None and within not in file.names:
+            if within is not None and names.fold(within) not in titles:
                 raise InputError(f"{name} has no column {within!r}, which --within names")
             rows = read_rows(file, within)
             for row, cell in enumerate(_column(file, "group", "--against"), 1):
@@ -82,9 +84,9 @@ def read_earlier(sources: Iterable[Source], column: str | None, within: str | No
                     raise InputError(f"{name}: row {row} has {cell[:20]!r} for its group's number")
                 found.groups.append(int(cell))
             marks = ["0"] * len(file)
-            if "representative" in file.names:
+            if "representative" in titles:
                 marks = list(_column(file, "representative", "--against"))
-            found.is_representative.extend(mark in ("1", "true") for mark in marks)
+            found.is_representative.extend(mark.lower() in ("1", "true") for mark in marks)
             found.rows.questions.extend(rows.questions)
             found.rows.scopes.extend(rows.scopes)
     return found

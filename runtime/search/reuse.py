@@ -8,7 +8,7 @@ from qmkit.errors import InputError, ModelError
 from qmkit.files.faq import Faq
 from qmkit.progress import Progress
 from qmkit.scoring.nearest import Vectors
-from qmkit.search.models import Identity, Models
+from qmkit.search.models import Models
 from qmkit.search.stored import Saved, Stored
 from qmkit.search.threshold import Threshold
 
@@ -66,27 +66,17 @@ def threshold_for(
 ) -> Threshold | None:
     """Return the earlier threshold if it still holds. One of the user's own outlasts edits."""
     earlier = stored.threshold
-    both = zip(models.identities(), (stored.matcher, stored.retriever), strict=True)
-    same_models = all(own.succeeds(old) and own.curves == old.curves for own, old in both)
-    holds = same_models and false_answers == earlier.false_answers
-    if stored.encoded is None:  # Format 1, whose scores knew of no conflicts.
-        if earlier.source == "faq":
-            return None
-        # The user's own choice is kept, as the queries that it was fitted to are not stored.
-        holds = all(
-            map(
-                Identity.succeeds,
-                models.identities(),
-                (stored.matcher, stored.retriever),
-                strict=True,
-            )
-        )
-        holds = holds and false_answers == earlier.false_answers
-        if holds:
-            notes.append(f"the threshold, {earlier}, is from before scores moved; check it")
+    both = list(zip(models.identities(), (stored.matcher, stored.retriever), strict=True))
+    holds = all(own.succeeds(old) for own, old in both) and false_answers == earlier.false_answers
+    is_current = stored.encoded is not None  # The scores of format 1 knew of no conflicts.
+    if is_current:
+        holds = holds and all(own.curves == old.curves for own, old in both)
     if earlier.source == "faq":
         fields = "wordings", "owners", "answers"
-        holds = holds and all(getattr(faq, name) == getattr(stored.faq, name) for name in fields)
-    elif not holds:
+        same_faq = all(getattr(faq, name) == getattr(stored.faq, name) for name in fields)
+        return earlier if holds and is_current and same_faq else None
+    if not holds:
         notes.append(f"the earlier threshold, {earlier}, no longer applies")
+    elif not is_current:  # The queries that it may have been fitted to are not stored.
+        notes.append(f"the threshold, {earlier}, is from before scores moved; check it")
     return earlier if holds else None

@@ -64,12 +64,20 @@ class Boilerplate:
 
     def _shared(self, parts: Sequence[str], rows: int) -> Iterator[str]:
         counts = self._counts
+        subjects = {
+            part
+            for label, part in pairwise(parts)
+            if label.endswith(":") and _SUBJECT.search(label) and size(part) <= _VALUE
+        }
         for run in self._runs(parts):
             count, length = min(map(counts.__getitem__, run)), sum(map(size, run))
             is_last = run[-1] is parts[-1] and count >= max(_MANY, rows // 100)
             is_passage = length >= (_SENTENCE if count >= _MANY else _LONG)
             is_passage = is_passage or any(part.endswith(":") for part in run)
             for part in run if count >= _FEW else ():
+                # One customer may send several tickets about one order.
+                if part in subjects or (length < _LONG and _IDENTIFIER.search(part)):
+                    continue
                 if _is_label(part) or ((is_passage or is_last) and not asks(part)):
                     yield part
 
@@ -85,10 +93,8 @@ class Boilerplate:
         yield run
 
     def _rarest(self, parts: Sequence[str]) -> list[str]:
-        run = min(
-            self._runs(parts),
-            key=lambda run: self._counts[run[0]] + 1e9 * (not says_something(run, 1)),
-        )
+        runs = self._runs(parts)
+        run = min(runs, key=lambda run: (not says_something(run, 1), self._counts[run[0]]))
         return [part for part in run if not _is_label(part)]
 
 

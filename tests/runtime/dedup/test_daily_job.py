@@ -51,6 +51,14 @@ def test_a_tag_that_names_a_product_is_no_boilerplate(default):
     assert len(set(deduplicate(default, rows).group)) == len(rows)
 
 
+def test_an_order_that_several_tickets_name_is_no_boilerplate(default):
+    rows = [
+        f"Order: {number}. Message: {text}" for number in (5512873, 7731045) for text in TICKETS
+    ]
+    rows += [f"Order: 5512873. Message: {text}" for text in ("Is parking free?", "Who are you?")]
+    assert len(set(deduplicate(default, rows).group)) == len(rows)
+
+
 def test_no_group_holds_a_conflict_however_large_it_is(default):
     endings = "", " please", " now", " today", " again", " exactly", " right now", " at the moment"
     starts = "where is", "where's", "tell me where is", "so where is", "and where is"
@@ -104,7 +112,7 @@ def test_a_day_is_grouped_against_earlier_days_within_each_customer(default):
 def test_a_new_row_never_joins_two_earlier_groups(default):
     done = {
         "question": ["How do I reset my password?", "How can I reset my password?"],
-        "group": [7, 9],
+        " Group": [7.0, 9.0],
     }
     found = deduplicate(
         default, ["how to reset my password", "Do you sell gift cards?"], against=done
