@@ -20,7 +20,7 @@ from qmkit.export.checkpoint import Checkpoint
 from qmkit.export.examples import Examples
 from qmkit.export.text import longest_input
 from qmkit.export.weights import Floats
-from qmkit.model import fitting
+from qmkit.model import conflict_weights, fitting
 from qmkit.model.calibration import Calibration
 from qmkit.model.manifest import Kind, checksums, write_json
 from qmkit.model.seen import Seen, fingerprints
@@ -40,6 +40,7 @@ from qmkit.train.sources import Sources
 from qmkit.train.workspace import Workspace
 
 _MINING_BATCH = 128
+_CONFLICT_SAMPLE = 50_000
 _TAGGED_SAMPLE = 20_000
 
 _log = logging.getLogger("qmkit")
@@ -59,6 +60,17 @@ def _prepared(model: PairModel, examples: Examples) -> Examples:
     """Return the pairs as the model will read them when it scores."""
     read, *_ = compare_all(model.tokenizer, examples.pairs)
     return replace(examples, pairs=list(map(model.tokenizer.rules.prepare, read)))
+
+
+def _conflict_weights(model: PairModel, train: Examples) -> conflict_weights.Weights:
+    """Return how often training pairs with each conflict match, beside all of them.
+
+    The held-out pairs refine that, but alone they may hold too few conflicts to tell.
+    """
+    step = len(train.pairs) // _CONFLICT_SAMPLE + 1
+    _, findings, _ = compare_all(model.tokenizer, train.pairs[::step])
+    labels = train.labels[::step]
+    return conflict_weights.learn(np.full(len(labels), labels.mean()), findings, labels, {})
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +130,15 @@ class Run:
             progress, raw = loop.run(state, self.job, resume=self.workspace.resume)
         read, findings, _ = compare_all(model.tokenizer, held_out.pairs)
         calibration = fitting.refit(
-            None, raw, read, held_out.labels, settings.kind, None, "held-out pairs", findings
+            None,
+            raw,
+            read,
+            held_out.labels,
+            settings.kind,
+            None,
+            "held-out pairs",
+            findings,
+            _conflict_weights(model, train),
         )
         return Trained(model, settings, progress.aucs, raw, calibration)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from qmkit.errors import InputError
 from qmkit.model import conflict_weights
 from qmkit.model.calibration import Calibration, Curve, sigmoid, stretch
-from qmkit.model.conflict_weights import Findings
+from qmkit.model.conflict_weights import Findings, Weights
 from qmkit.model.manifest import Kind
 from qmkit.scoring.metrics import Confusion
 from qmkit.scoring.threshold import fit_threshold
@@ -83,11 +83,12 @@ def refit(
     precision: float | None,
     source: str = "your pairs",
     findings: Findings | None = None,
+    conflicts: Weights | None = None,
 ) -> Calibration:
     """Fit the threshold, the conflicts' weights and the curve of each language with enough pairs.
 
     Any other language keeps the curve of ``prior``. A newly trained model has none: it takes the
-    curve of all the pairs, and a steady threshold.
+    curve of all the pairs, a steady threshold, and ``conflicts`` as the weights to start from.
     """
     languages = np.array([language_of(pair) for pair in pairs])
     if findings is None:
@@ -104,7 +105,9 @@ def refit(
     steady = prior is None
     if not (prior and curves):
         shared = fit(np.ones_like(labels))
-        prior = Calibration(shared, shared, 0.5, source, prior.conflicts if prior else {})
+        prior = Calibration(
+            shared, shared, 0.5, source, prior.conflicts if prior else conflicts or {}
+        )
     fitted = replace(prior, **curves)
     log_odds = fitted.of_pairs(raw, pairs)
     weights = conflict_weights.learn(sigmoid(log_odds), findings, labels, prior.conflicts)
