@@ -17,6 +17,7 @@ from qmkit.model.seen import Seen
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "README.md"]
+LONGEST_TIMEOUT = 24 * 60 * 60
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 
 
@@ -122,9 +123,13 @@ def open_checkpoint(source: str) -> Checkpoint:
 def _download(name: str, revision: str | None) -> Path:
     """Fetch a model's settings and one copy of its weights."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
     from huggingface_hub.errors import HFValidationError
     from huggingface_hub.utils.tqdm import tqdm
+
+    # A huge timeout is how people ask for none, but it overflows the HTTP client's poll call.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_TIMEOUT)
+    constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, LONGEST_TIMEOUT)
 
     class Delayed(tqdm):
         """A bar that does not show if all is in the cache."""

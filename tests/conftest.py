@@ -2,14 +2,18 @@ import os
 import shutil
 
 import pytest
+from huggingface_hub import constants
 from hypothesis import settings
 
 from qmkit import Matcher
+from qmkit.export.checkpoint import LONGEST_TIMEOUT
 from qmkit.export.pipeline import export
 from support import tiny
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# The libraries that serve as oracles download by themselves, and need the same cap as qmkit.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_TIMEOUT)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -87,6 +87,11 @@ def test_a_name_that_the_hub_refuses_is_bad_input():
     assert_refused(result, 2, "someone/private", "check the name")
 
 
+def test_a_timeout_that_stands_for_none_does_not_stop_a_download():
+    hub = {"HF_HUB_ETAG_TIMEOUT": "1500000000", "HF_HUB_CACHE": "hub"}
+    assert command("qm-export", "sentence-transformers/all-MiniLM-L6-v2", env=hub).returncode == 0
+
+
 def cut(path):
     path.write_bytes(path.read_bytes()[:-40])
 
