@@ -25,7 +25,8 @@ KEY_MARK = "key="
 
 NO_LABELS = (
     "the pairs have no labels; add a label column, name it with --columns A,B,LABEL, "
-    "or use --groups if every row holds wordings of one question"
+    "or use --groups if every row holds wordings of one question; a FAQ needs several wordings "
+    "for an answer"
 )
 _SEPARATOR = re.compile(r"[,;]\S|##|\|\|")
 _LEADS = Role.STANDARD, Role.QUESTION
@@ -103,9 +104,8 @@ def no_groups(
     survey: Survey, wording: int, fix: str = "add a header with a column of variants"
 ) -> NoPairsError:
     """Return the error for a table that is only a list of questions."""
-    answers = " (an answer is not a match for its question)" * bool(survey.having(Role.ANSWER))
     return NoPairsError(
-        f"there are no labels and no groups{answers}; add a second question and a label, "
+        "there are no labels and no groups; add a second question and a label, "
         f"{fix}, or name the column that says which rows mean the same with "
         f"--columns {KEY_MARK}COLUMN,{survey.name(wording)}"
     )

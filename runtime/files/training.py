@@ -1,14 +1,19 @@
-"""Reading a training file: labelled pairs, or groups of wordings that mean the same."""
+"""Reading a training file: labelled pairs, a FAQ, or groups of wordings that mean the same."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from qmkit.errors import InputError
+from qmkit.files import faq, names
+from qmkit.files.asked import is_column_name
+from qmkit.files.columns import asks, look_up
 from qmkit.files.groups import GroupReader
+from qmkit.files.labels import parse_label
 from qmkit.files.layout import KEY_MARK, NO_LABELS, find_labelled, find_layout, no_groups
 from qmkit.files.pairs import PairFile
-from qmkit.files.roles import Role, Survey, is_familiar
+from qmkit.files.roles import Role, Survey
 from qmkit.files.rows import Row, as_text, cell_text, filled_width, longest_cell
 from qmkit.files.table import Table, open_table, split_columns
 from qmkit.files.wordings import is_empty
@@ -23,12 +28,14 @@ class TrainingFile:
         labels: Whether each pair is a match.
         groups: Wordings that mean the same, the standard question first.
         notes: How the file was read, and how many rows were left out.
+        answers: For a FAQ, the text of each group's answer, which may be empty.
     """
 
     pairs: list[tuple[str, str]]
     labels: list[bool]
     groups: list[list[str]]
     notes: list[str]
+    answers: list[str] = field(default_factory=list)
 
 
 def read_training(
@@ -52,7 +59,7 @@ def read_training(
         path,
         partial(_interpret, wanted=wanted, groups=groups),
         wanted=[name.removeprefix(KEY_MARK) for name in wanted],
-        is_name=is_familiar,
+        is_name=is_column_name,
         encoding=encoding,
         sheet=sheet,
     ) as file:
@@ -71,7 +78,61 @@ def _interpret(table: Table, wanted: list[str], groups: bool) -> TrainingFile:
             return _from_pairs(kept, table.notes)
         if not groups:
             raise InputError(NO_LABELS)
-    return _read_unlabelled(table, wanted, groups)
+    return _read_faq(table, wanted, groups) or _read_unlabelled(table, wanted, groups)
+
+
+def _read_faq(table: Table, wanted: list[str], groups: bool) -> TrainingFile | None:
+    """Return the entries that search finds in a table, or None if it may not be a FAQ."""
+    survey = Survey(table.header, table.sample)
+    answered = survey.having(Role.ANSWER)
+    if wanted:
+        if groups or len(wanted) < 2 or any(name.startswith(KEY_MARK) for name in wanted):
+            return None
+        if look_up(wanted[1], table.titles(survey.titles)) not in answered:
+            return None
+    if (groups and not answered) or _holds_non_matches(survey):
+        return None
+    notes = table.notes[:]
+    try:
+        found, table.notes[:] = faq._interpret(table, wanted)
+    except InputError:
+        if answered:
+            raise
+        return None
+    if not (answered or _is_faq_by_content(found, survey)):
+        table.notes[:] = notes
+        return None
+    entries: dict[int, list[str]] = {}
+    for wording, row in zip(found.wordings, found.owners, strict=True):
+        entries.setdefault(found.answers[row], []).append(wording)
+    at = found.answer_column
+    answers = ["" if at is None else as_text(found.rows[row][at]) for row in entries]
+    return TrainingFile([], [], list(entries.values()), table.notes, answers)
+
+
+def _holds_non_matches(survey: Survey) -> bool:
+    """Tell whether a column says that some texts in a row do not belong together."""
+    return bool(survey.having(Role.NEGATIVE)) or any(
+        0 in map(parse_label, survey.values[at])
+        for at in survey.having(Role.LABEL)
+        if names.names_label(survey.titles[at]) or not survey.titles[at]
+    )
+
+
+def _is_faq_by_content(found: faq.Faq, survey: Survey) -> bool:
+    """Judge a table with no column named as an answer, which could also be unlabelled pairs."""
+    if found.answer_column is None:
+        # An id or a key must join rows. GroupReader takes a key beside a single wording, as it
+        # leaves out the rows that a clustering marked with -1.
+        joins = found.id_column is not None and len(set(found.answers)) < len(found.rows)
+        if survey.having(Role.VARIANT) and survey.having(Role.STANDARD, Role.QUESTION):
+            return joins
+        return joins and len(survey.having(Role.QUESTION)) == 1 and not survey.having(Role.KEY)
+    sizes = Counter(found.answers[row] for row in found.owners)
+    shared = sum(size for size in sizes.values() if size > 1)
+    answers = [as_text(found.rows[row][found.answer_column]) for row in sizes]
+    least = 0 if any(survey.titles) else len(found.wordings) / 2
+    return shared > least and 4 * sum(map(asks, answers)) < len(answers)
 
 
 def _read_unlabelled(table: Table, wanted: list[str], groups: bool) -> TrainingFile:

@@ -9,6 +9,7 @@ from random import Random
 import pytest
 
 from qmkit import InputError
+from qmkit.files.faq import read_faq
 from qmkit.files.training import read_training
 
 from .test_reading import HEADER, REFUSED, ROWS, SAME, book, quoted, tsv
@@ -123,7 +124,7 @@ def test_other_pairs_without_labels_take_the_flag(content):
 NAMED = {
     "intent": tsv([("intent", "text"), *INTENTS]),
     "意图": tsv([("id", "问题", "意图"), *((n, t, k) for n, (k, t) in enumerate(INTENTS))]),
-    "faq_id": tsv([("faq_id", "question", "answer"), *((*row, ANSWER) for row in KEYED)]),
+    "faq_id": tsv([("faq_id", "question", "answer"), *((n, t, f"{ANSWER}{n}") for n, t in KEYED)]),
     "class names": tsv([("label", "text"), *INTENTS]),
     "class numbers": tsv([("label", "text"), *KEYED]),
     "number and name": tsv([("label", "text", "label_text"), *((n, t, f"c{n}") for n, t in KEYED)]),
@@ -132,7 +133,7 @@ NAMED = {
     "with other columns": tsv(
         [
             ("编号", "分类", "答案", "标准问", "相似问1", "相似问2", "相似问3"),
-            *((n, "业务", ANSWER, *group) for n, group in enumerate(GROUPS)),
+            *((n, "业务", f"{ANSWER}{n}", *group) for n, group in enumerate(GROUPS)),
         ]
     ),
     "title": "Support FAQ\n\n" + tsv([("standard", "variant 1", "variant 2"), *GROUPS]),
@@ -140,7 +141,7 @@ NAMED = {
     "spaced bars": tsv([("question", "variants"), *joined(GROUPS, " | ")]),
     "among sheets": book(notes=[["Read me"]], faq=[("标准问", "相似问"), *merged(GROUPS)]),
     "gzipped gbk": gzip.compress(tsv([("标准问", "相似问"), *GROUPS]).encode("gbk")),
-    "json list": json.dumps([{"question": s, "variants": v, "answer": ANSWER} for s, *v in GROUPS]),
+    "json list": json.dumps([{"question": s, "variants": v, "answer": s * 2} for s, *v in GROUPS]),
     "json intents": json.dumps(
         {"intents": [{"intent": f"i{n}", "examples": g} for n, g in enumerate(GROUPS)]}
     ),
@@ -170,6 +171,74 @@ def test_groups_without_a_telling_header_take_the_flag(name):
     with pytest.raises(InputError, match=r"no labels.*--groups"):
         read(UNNAMED[name])
     assert groups_of(UNNAMED[name], groups=True) == GROUPS
+
+
+ANSWERS = ["Tap Balance in the app.", "Parking is free all day.", ANSWER]
+ANSWERED = [(text, ANSWERS[n]) for n, text in KEYED]
+FAQS = {
+    "shared answers": tsv([("question", "answer"), *ANSWERED]),
+    "q and a": tsv(row[::-1] for row in [("Q", "A"), *ANSWERED]),
+    "title and body": tsv([("title", "body"), *ANSWERED]),
+    "no header": tsv((text, answer * 3) for text, answer in ANSWERED),
+    "json object": json.dumps(dict(ANSWERED)),
+    "a switch": tsv([("问题", "答案", "启用"), *((*row, "否") for row in ANSWERED)]),
+    "variants": tsv(
+        [
+            ("id", "question", "variants", "answer"),
+            *((n, *row, ANSWERS[n]) for n, row in enumerate(joined(GROUPS, "||"))),
+        ]
+    ),
+    "merged cells": book(
+        s=[
+            ("标准问", "相似问", "解决方法"),
+            *(
+                row
+                for (standard, *more), answer in zip(GROUPS, ANSWERS, strict=True)
+                for row in zip_longest([standard], more, [answer], fillvalue="")
+            ),
+        ]
+    ),
+    "answer written once": tsv(
+        [
+            ("id", "question", "answer"),
+            *((n, text, ANSWERS[n] * (text == GROUPS[n][-1])) for n, text in KEYED),
+        ]
+    ),
+    "only ids": tsv([("id", "question"), *KEYED]),
+    "an intent joins rows": tsv(
+        [
+            ("intent", "question", "variants"),
+            *((f"i{n}", g[0], "") for n, g in enumerate(GROUPS)),
+            *((f"i{n}", g[1], "||".join(g[2:])) for n, g in enumerate(GROUPS)),
+        ]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FAQS)
+def test_a_faq_has_the_groups_that_search_finds(name):
+    file = read(FAQS[name])
+    faq, notes = read_faq(Path("train.dat"))
+    assert file.groups == GROUPS
+    assert len(set(faq.answers)) == len(file.answers) == len(GROUPS)
+    assert file.notes == notes
+    if faq.answer_column is not None:
+        assert all(map(str.startswith, file.answers, ANSWERS, strict=True))
+
+
+def test_columns_name_a_faqs_answer_unless_the_flag_makes_it_a_wording():
+    content = tsv([("question", "answer"), *ANSWERED])
+    assert (
+        groups_of(content, columns="question,answer") == groups_of(content, groups=True) == GROUPS
+    )
+    assert groups_of(content, columns="question,answer", groups=True) == [*map(list, ANSWERED)]
+
+
+def test_unlabelled_pairs_that_repeat_a_question_are_not_a_faq():
+    candidates = [(text, "Do I have to pay to park my car here at night?") for _, text in KEYED]
+    for rows in candidates, [*MATCHES, ("停车", MATCHES[0][1])]:
+        with pytest.raises(InputError, match="no labels"):
+            read(tsv(rows))
 
 
 def as_records(rows):
@@ -240,7 +309,6 @@ def test_a_blank_standard_question_joins_the_row_above_only_in_merged_cells():
         [("标准问", "相似问"), *MATCHES, stray],
         [("标准问", "相似问"), stray, *merged(GROUPS)],
         [("anchor", "positive"), *MATCHES[1:4], stray],
-        [("标准问", "相似问", "答案"), (*MATCHES[0], ANSWER), (*stray, "On its way.")],
         [("intent", "text"), *INTENTS, stray],
         [("cluster", "text"), *KEYED, (-1, stray[1])],
     ):
@@ -266,13 +334,7 @@ def beside(header, cells, rows=MATCHES):
 WIDE = [GROUPS[0], GROUPS[2][:3], GROUPS[2][1:]]
 TEXTS = [(text,) for _, text in KEYED]
 AMBIGUOUS = {
-    "answers": (tsv([("question", "answer"), *MATCHES]), "an answer is not a match"),
-    "q and a": (tsv([("Q", "A"), *MATCHES]), "an answer is not a match"),
     "labelled answers": (tsv([("问题", "答案", "label"), *ROWS]), "one question to a row"),
-    "faq": (
-        tsv([("faq_id", "question", "answer"), *((n, *p) for n, p in enumerate(GROUPS[1:2] * 3))]),
-        "no groups",
-    ),
     "one text and labels": (beside(("text", "label"), "0110", TEXTS), "one question to a row"),
     "the same, unnamed": (beside((), "0110", TEXTS), "one question to a row"),
     "one text and a score": (beside(("text", "score"), "3355", TEXTS), "no groups"),
@@ -318,7 +380,7 @@ def test_columns_settle_a_doubtful_file():
     def settled(name, columns):
         return groups_of(AMBIGUOUS[name][0], groups=True, columns=columns)
 
-    assert settled("answers", "question,answer") == settled("grades", "1,2") == MATCHES
+    assert settled("grades", "1,2") == MATCHES
     assert settled("a switch", "相似问,标准问") == [pair[::-1] for pair in MATCHES[:4]]
     assert settled("three unknown names", "1,2,3") == WIDE
     assert settled("two keys", "key=intent,text") == [*GROUPS[:2], GROUPS[2][:1]]
@@ -332,7 +394,7 @@ def test_columns_settle_a_doubtful_file():
         settled("grades", "1,2,3")
     for columns in "1,1", "key=1", "key=1,key=2", "nope,2":
         with pytest.raises(InputError, match="--columns"):
-            settled("answers", columns)
+            settled("negatives only", columns)
 
 
 def test_columns_cannot_hide_non_matches():
@@ -341,10 +403,10 @@ def test_columns_cannot_hide_non_matches():
 
 
 def test_notes_say_how_the_file_was_read():
-    rows = [("解决方法", "标准问", "相似问"), *((f"{ANSWER}{n}", *g) for n, g in enumerate(GROUPS))]
+    rows = [("旧问法", "标准问", "相似问"), *((f"{ANSWER}{n}吗", *g) for n, g in enumerate(GROUPS))]
     assert read(tsv(rows).encode("gbk"), encoding="gbk").notes == [
         "9 wordings in 3 groups, from columns '标准问', '相似问', 4, 5",
-        "did not read '解决方法' (--columns can add it)",
+        "did not read '旧问法' (--columns can add it)",
         "read as gbk (--encoding sets another)",
     ]
 
