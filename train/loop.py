@@ -18,14 +18,11 @@ from qmkit.progress import progress_bar
 from qmkit.scoring.metrics import auc
 from qmkit.scoring.scorer import Pair
 from qmkit.text.arrays import Integers
-from qmkit.train.batches import epoch_members, plan_epoch
 from qmkit.train.models.common import PairModel
-from qmkit.train.settings import Settings
+from qmkit.train.objectives import Objective
 from qmkit.train.state import Progress, State
 
 _WARM_UP = 0.1
-_NEW_LAYER_RATE = 3
-"""How much faster than a pretrained base the layers on top of it learn."""
 _STEPS_PER_CHECK, _MOST_CHECKS_PER_EPOCH = 400, 4
 _SAVE_SECONDS, _SAVE_SHARE = 30, 0.02
 _SCORING_PAIRS = 64
@@ -52,26 +49,15 @@ def predict(model: PairModel, pairs: Sequence[Pair], accelerator: Accelerator) -
 
 
 class Loop:
-    """Trains a model on prepared pairs, and leaves it with the weights that did best."""
+    """Minimizes an objective, and leaves its model with the weights that did best."""
 
-    def __init__(
-        self,
-        model: PairModel,
-        settings: Settings,
-        accelerator: Accelerator,
-        train: Examples,
-        held_out: Examples,
-        targets: Floats | None = None,
-    ) -> None:
-        """``targets`` are the chances that the training pairs match, if not just 0 and 1."""
-        self._targets = train.labels if targets is None else targets
-        self._model, self._settings, self._accelerator = model, settings, accelerator
-        self._train, self._held_out = train, held_out
-        self._members = epoch_members(train.labels)
-        self._epoch_steps = -(-len(self._members) // settings.batch_size)
-        self._steps = self._epoch_steps * settings.epochs
-        self._weights = {name: w for name, w in model.named_parameters() if w.requires_grad}
-        self._wrapped, self._optimizer = accelerator.prepare(model, self._new_optimizer())
+    def __init__(self, objective: Objective, accelerator: Accelerator, held_out: Examples) -> None:
+        self._objective, self._settings = objective, objective.settings
+        self._accelerator, self._held_out = accelerator, held_out
+        self._epoch_steps = -(-len(objective.members) // self._settings.batch_size)
+        self._steps = self._epoch_steps * self._settings.epochs
+        self._weights = {name: w for name, w in objective.named_parameters() if w.requires_grad}
+        self._wrapped, self._optimizer = accelerator.prepare(objective, self._new_optimizer())
 
     def run(self, path: Path, job: dict[str, Any], *, resume: bool) -> tuple[Progress, Floats]:
         """Train to the end or to an early stop, saving to ``path`` and perhaps going on from it.
@@ -92,7 +78,7 @@ class Loop:
             raise QmError(f"not every machine sees {path}; put -o on a disk that they share")
         self._wrapped.train()
         losses: list[float] = []
-        pairs, seconds, next_save = 0, 0.0, time.monotonic() + _SAVE_SECONDS
+        examples, seconds, next_save = 0, 0.0, time.monotonic() + _SAVE_SECONDS
         with progress_bar(self._steps, "Training", hidden=not main) as advance:
             advance(progress.step)
             for batch in self._batches(progress.step):
@@ -101,14 +87,13 @@ class Loop:
                     break
                 started = time.monotonic()
                 losses.append(self._step(batch, progress.step))
-                pairs, seconds = pairs + len(batch), seconds + time.monotonic() - started
+                examples, seconds = examples + len(batch), seconds + time.monotonic() - started
                 progress.step += 1
                 advance(1)
                 if checked := self._is_check(progress.step):
-                    self._check(
-                        state, f"loss {np.mean(losses):.4f}, {pairs / seconds:,.0f} pairs/s"
-                    )
-                    losses, pairs, seconds = [], 0, 0.0
+                    speed = f"{examples / seconds:,.0f} {self._objective.unit}/s"
+                    self._check(state, f"loss {np.mean(losses):.4f}, {speed}")
+                    losses, examples, seconds = [], 0, 0.0
                 if main and (checked or time.monotonic() > next_save):
                     started = time.monotonic()
                     state.save()
@@ -118,15 +103,10 @@ class Loop:
         return progress, state.return_to_best()
 
     def _new_optimizer(self) -> torch.optim.Optimizer:
-        settings = self._settings
         groups: dict[tuple[float, float], list[torch.Tensor]] = {}
         for name, weight in self._weights.items():
-            new = name.startswith("layers.") and not settings.freeze_base
             decays = weight.ndim > 1 and "embeddings" not in name
-            key = (
-                settings.learning_rate * (_NEW_LAYER_RATE if new else 1),
-                settings.weight_decay * decays,
-            )
+            key = self._objective.learning_rate(name), self._settings.weight_decay * decays
             groups.setdefault(key, []).append(weight)
         return torch.optim.AdamW(
             [{"params": own, "peak": k[0], "weight_decay": k[1]} for k, own in groups.items()],
@@ -135,11 +115,8 @@ class Loop:
 
     def _batches(self, start: int) -> Iterator[Integers]:
         first, done = divmod(start, self._epoch_steps)
-        pairs, grouping, size = self._train.pairs, self._model.grouping, self._settings.batch_size
-        lengths = self._model.lengths(pairs if grouping == "length" else [])
         for epoch in range(first, self._settings.epochs):
-            chance = np.random.default_rng([self._settings.seed, epoch])
-            plan = plan_epoch(pairs, self._members, size, grouping, lengths, chance)
+            plan = self._objective.plan(np.random.default_rng([self._settings.seed, epoch]))
             yield from plan[done if epoch == first else 0 :]
 
     def _step(self, batch: Integers, step: int) -> float:
@@ -149,22 +126,18 @@ class Loop:
         torch.manual_seed(int(chance.integers(2**63)))
         mine = np.array_split(batch, accelerator.num_processes)[rank]
         mine = mine if len(mine) else batch[:1]  # Every process must take part in a step.
-        pairs = [self._train.pairs[position] for position in mine]
-        pairs = [(b, a) if chance.random() < 0.5 else (a, b) for a, b in pairs]
-        labels = torch.from_numpy(self._targets[mine]).to(accelerator.device)
         rising = (step + 1) / (_WARM_UP * self._steps)
         falling = (1 - step / self._steps) / (1 - _WARM_UP)
         for group in self._optimizer.param_groups:
             group["lr"] = group["peak"] * min(rising, falling, 1)
-        sides = 2 if self._settings.kind == "sentence" else 1
-        tokens = sides * int(self._model.lengths(pairs).sum())
-        parts = np.array_split(np.arange(len(pairs)), min(-(-tokens // _PASS_TOKENS), len(pairs)))
+        passes = -(-self._objective.count_tokens(mine) // _PASS_TOKENS)
+        parts = np.array_split(mine, min(passes, len(mine)))
         total = 0.0
         for part in parts:
             with nullcontext() if part is parts[-1] else accelerator.no_sync(self._wrapped):
-                loss = self._wrapped([pairs[at] for at in part], labels[part.tolist()]).loss
-                accelerator.backward(loss * len(part) / len(pairs))
-            total += loss.item() * len(part) / len(pairs)
+                loss = self._wrapped(part, chance) * len(part) / len(mine)
+                accelerator.backward(loss)
+            total += loss.item()
         if not np.isfinite(total):
             raise _diverged()
         accelerator.clip_grad_norm_(self._weights.values(), 1.0)
@@ -177,10 +150,10 @@ class Loop:
         return step * checks % self._epoch_steps < checks
 
     def _check(self, state: State, summary: str) -> None:
-        raw = predict(self._model, self._held_out.pairs, self._accelerator)
+        raw = predict(self._objective.model, self._held_out.pairs, self._accelerator)
         self._wrapped.train()
         progress, value = state.progress, auc(raw, self._held_out.labels)
-        if value >= max(progress.aucs.values(), default=0):
+        if not self._settings.keep_best or value >= max(progress.aucs.values(), default=0):
             state.keep_as_best(raw)
         progress.aucs[progress.step] = value
         epoch, epochs = round(progress.step / self._epoch_steps, 2), self._settings.epochs

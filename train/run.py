@@ -3,7 +3,7 @@
 import logging
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Set
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,25 +22,26 @@ from qmkit.export.text import longest_input
 from qmkit.export.weights import Floats
 from qmkit.model import conflict_weights, fitting
 from qmkit.model.calibration import Calibration
-from qmkit.model.manifest import Kind, checksums, write_json
+from qmkit.model.manifest import checksums, write_json
 from qmkit.model.seen import Seen, fingerprints
 from qmkit.progress import progress_bar
-from qmkit.scoring.scorer import compare_all, network_inputs
+from qmkit.scoring.scorer import compare_all
 from qmkit.text.tagger import DICTIONARY, Tagger
-from qmkit.text.tokenizer import Tokenizer
+from qmkit.text.tokenizer import Item, Tokenizer
 from qmkit.train import saving
 from qmkit.train.base import text_rules, width_of
 from qmkit.train.loop import Loop
+from qmkit.train.mining import Groups
 from qmkit.train.models.build import build_model
 from qmkit.train.models.common import PairModel
 from qmkit.train.models.questions import QuestionModel
 from qmkit.train.models.siamese import Siamese
-from qmkit.train.settings import Choices, Settings, settle
-from qmkit.train.sources import Sources
+from qmkit.train.objectives import GroupObjective, Objective, PairObjective
+from qmkit.train.settings import Choices, Loss, Settings, settle
+from qmkit.train.sources import Sources, Split
 from qmkit.train.workspace import Workspace
 
 _MINING_BATCH = 128
-_CONFLICT_SAMPLE = 50_000
 _TAGGED_SAMPLE = 20_000
 
 _log = logging.getLogger("qmkit")
@@ -56,21 +57,28 @@ class Trained(NamedTuple):
     calibration: Calibration
 
 
-def _prepared(model: PairModel, examples: Examples) -> Examples:
-    """Return the pairs as the model will read them when it scores."""
-    read, *_ = compare_all(model.tokenizer, examples.pairs)
-    return replace(examples, pairs=list(map(model.tokenizer.rules.prepare, read)))
+class Prepared(NamedTuple):
+    """Pairs as the model will read them when it scores, and the conflicts found in each."""
+
+    examples: Examples
+    findings: conflict_weights.Findings
+
+    @property
+    def weights(self) -> conflict_weights.Weights:
+        """How often the pairs with each conflict match, beside all of them.
+
+        The held-out pairs refine that, but alone they may hold too few conflicts to tell.
+        """
+        labels = self.examples.labels
+        expected = np.full(len(labels), labels.mean())
+        return conflict_weights.learn(expected, self.findings, labels, {})
 
 
-def _conflict_weights(model: PairModel, train: Examples) -> conflict_weights.Weights:
-    """Return how often training pairs with each conflict match, beside all of them.
-
-    The held-out pairs refine that, but alone they may hold too few conflicts to tell.
-    """
-    step = len(train.pairs) // _CONFLICT_SAMPLE + 1
-    _, findings, _ = compare_all(model.tokenizer, train.pairs[::step])
-    labels = train.labels[::step]
-    return conflict_weights.learn(np.full(len(labels), labels.mean()), findings, labels, {})
+def prepare(model: PairModel, examples: Examples) -> Prepared:
+    """Compare pairs as they were written, since normalizing loses the case of a unit."""
+    read, findings, _ = compare_all(model.tokenizer, examples.pairs)
+    pairs = list(map(model.tokenizer.rules.prepare, read))
+    return Prepared(replace(examples, pairs=pairs), findings)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,11 +94,17 @@ class Run:
 
     def train(self, sources: Sources) -> Calibration:
         """Train, calibrate and write the checkpoint."""
-        train, held_out = self.split(sources)
-        settings = self.settle(self.choices, len(train.pairs))
-        model = self.new_model(settings, train)
-        _log.info("%s on %s: %s", settings.architecture, self.base.name, settings)
-        trained = self.fit(model, settings, _prepared(model, train), held_out, self.workspace.state)
+        train, held_out, groups = self.split(sources)
+        if groups and self.choices.architecture == "siamese" and not self.choices.preset:
+            objective: Objective = self._group_objective(groups, has_dev=sources.has_dev)
+            prepared = prepare(objective.model, train)
+        else:
+            settings = self.settle(self.choices, len(train.pairs))
+            model = self.new_model(settings, train)
+            prepared = prepare(model, train)
+            objective = PairObjective(model, settings, prepared.examples)
+        _log.info("%s on %s: %s", self.choices.architecture, self.base.name, objective.settings)
+        trained = self.fit(objective, prepared.weights, held_out, self.workspace.state)
         if self.accelerator.is_main_process:
             with whole_folder(self.workspace.target, replace=True) as folder:
                 described = self.write(folder, trained, train, held_out, Seen())
@@ -99,15 +113,15 @@ class Run:
                 self.workspace.check_target()  # It may have changed while we worked.
         return trained.calibration
 
-    def split(self, sources: Sources) -> tuple[Examples, Examples]:
-        """Return the training and the held-out pairs."""
-        return sources.split(self._embed, self.choices.seed)
+    def split(self, sources: Sources) -> Split:
+        """Return the training and the held-out data."""
+        return sources.split(self._embed_untrained, self.choices.seed)
 
-    def settle(self, choices: Choices, pairs: int) -> Settings:
-        """Complete the choices for this base and this many pairs."""
-        return settle(choices, pairs, width_of(self.base), longest_input(self.base))
+    def settle(self, choices: Choices, examples: int, loss: Loss = "pairs") -> Settings:
+        """Complete the choices for this base and this many pairs or wordings."""
+        return settle(choices, examples, width_of(self.base), longest_input(self.base), loss)
 
-    def new_model(self, settings: Settings, train: Examples) -> PairModel:
+    def new_model(self, settings: Settings, train: Examples | None) -> PairModel:
         """Return the untrained model, on its device."""
         tokenizer = self._tokenizer(settings, train)
         torch.manual_seed(settings.seed)
@@ -115,30 +129,28 @@ class Run:
 
     def fit(
         self,
-        model: PairModel,
-        settings: Settings,
-        train: Examples,
+        objective: Objective,
+        conflicts: conflict_weights.Weights,
         held_out: Examples,
         state: Path,
-        targets: Floats | None = None,
     ) -> Trained:
-        """Train on normalized pairs, with any ``targets`` in place of labels, and calibrate."""
-        sides = train, _prepared(model, held_out)
+        """Train, and calibrate starting from the training pairs' weights of ``conflicts``."""
+        model, settings = objective.model, objective.settings
+        held, findings = prepare(model, held_out)
         with ExitStack() as stack:
-            self._get_ready(model, settings, sides, stack)
-            loop = Loop(model, settings, self.accelerator, *sides, targets)
+            self._get_ready(model, settings, [*objective.inputs, *held.pairs], stack)
+            loop = Loop(objective, self.accelerator, held)
             progress, raw = loop.run(state, self.job, resume=self.workspace.resume)
-        read, findings, _ = compare_all(model.tokenizer, held_out.pairs)
         calibration = fitting.refit(
             None,
             raw,
-            read,
-            held_out.labels,
+            held.pairs,
+            held.labels,
             settings.kind,
             None,
             "held-out pairs",
             findings,
-            _conflict_weights(model, train),
+            conflicts,
         )
         return Trained(model, settings, progress.aucs, raw, calibration)
 
@@ -185,13 +197,25 @@ class Run:
                 rules = msgspec.structs.replace(rules, tags=tuple(sorted(known)))
             return Tokenizer(folder, rules)
 
+    def _group_objective(self, groups: Groups, *, has_dev: bool) -> GroupObjective:
+        _log.info(
+            f"the group loss takes the place of those training pairs: {len(groups.texts):,} "
+            f"wordings and answers in {groups.numbers.max() + 1:,} groups"
+        )
+        settings = self.settle(self.choices, len(groups.texts), "groups")
+        if not (has_dev or self.choices.patience):
+            # The AUC of a few mined pairs says too little about ranking to choose the weights.
+            settings = msgspec.structs.replace(settings, patience=0, keep_best=False)
+        model = self.new_model(settings, None)
+        assert isinstance(model, Siamese)
+        return GroupObjective(model, settings, groups, self._embed(model, groups.texts))
+
     def _get_ready(
-        self, model: PairModel, settings: Settings, sides: Sequence[Examples], stack: ExitStack
+        self, model: PairModel, settings: Settings, inputs: list[tuple[str, ...]], stack: ExitStack
     ) -> None:
         """Cache a frozen base's states, or else narrow its word table until ``stack`` closes."""
-        tokenizer, pairs = model.tokenizer, [pair for side in sides for pair in side.pairs]
-        kind: Kind = "cross" if settings.reads_both else "sentence"
-        items = {item for pair in pairs for item in network_inputs(kind, pair)}
+        tokenizer, texts = model.tokenizer, {text for own in inputs for text in own}
+        items: Set[Item] = {(a, b) for a, b in inputs} if settings.reads_both else texts
         ids, cut = set(tokenizer.rules.template.middle), 0
         for item in items:
             tokens = tokenizer.encode(item)
@@ -202,19 +226,20 @@ class Run:
         if cut:
             _log.info(f"{cut:,} inputs are cut to {settings.max_length} tokens (--max-length)")
         if isinstance(model, QuestionModel) and settings.freeze_base:
-            texts = {text for pair in pairs for text in pair}
             with self._bar(len(texts)) as advance, self.accelerator.autocast():
                 model.cache(texts, self.workspace.folder, advance)
         else:
             stack.enter_context(model.encoder.only_words(ids))
 
-    @torch.no_grad()
-    def _embed(self, texts: list[str]) -> Floats:
-        """Return the untrained base's unit vector for each text."""
-        settings = self.settle(Choices(), len(texts))
-        model = build_model(settings, self.base, self._tokenizer(settings, None))
+    def _embed_untrained(self, texts: list[str]) -> Floats:
+        model = self.new_model(self.settle(Choices(), len(texts)), None)
         assert isinstance(model, Siamese)
-        model.to(self.accelerator.device).eval()
+        return self._embed(model, texts)
+
+    @torch.no_grad()
+    def _embed(self, model: Siamese, texts: list[str]) -> Floats:
+        """Return a unit vector for each normalized text."""
+        model.eval()
         vectors = np.empty((len(texts), model.encoder.width), np.float32)
         order = np.argsort([len(text) for text in texts], kind="stable")
         with self._bar(len(texts)) as advance, self.accelerator.autocast():

@@ -12,12 +12,15 @@ from qmkit.model.manifest import Kind
 Architecture = Literal["siamese", "cross", "ernie", "imaf", "glyce", "dssm"]
 DssmEncoder = Literal["lstm", "gru", "bilstm", "bigru", "transformer"]
 Preset = Literal["paper"]
+Loss = Literal["pairs", "groups"]
 
 _READ_BOTH = "cross", "ernie", "glyce"
 _BASES = {"ernie": "nghuyong/ernie-3.0-medium-zh", "glyce": "google-bert/bert-base-chinese"}
 _EPOCHS = {2_000: 6, 10_000: 4, 400_000: 2, math.inf: 1}
 _BATCH_SIZES = {2_000: 16, 10_000: 32, 100_000: 64, math.inf: 128}
 _QUESTION_TOKENS = 128
+_GROUP_RATE = 2
+"""A FAQ gives few steps, and a loss over all its groups is stable at a higher rate."""
 _OWN_OPTIONS = {
     "encoder": ("--encoder", ["dssm"]),
     "tags": ("--no-tags", ["imaf"]),
@@ -66,7 +69,7 @@ class Settings(Struct, frozen=True):
     seed: int
     epochs: int
     batch_size: int
-    """Pairs in a step, over all processes together."""
+    """Pairs or wordings in a step, over all processes together."""
     learning_rate: float
     """The peak rate of the base, or of the layers on top of one that is frozen."""
     max_length: int
@@ -79,6 +82,9 @@ class Settings(Struct, frozen=True):
     tag_width: int = 64
     patience: int = 3
     weight_decay: float = 0.01
+    loss: Loss = "pairs"
+    keep_best: bool = True
+    """Whether to end with the weights of the best held-out AUC, or with the last."""
 
     def __str__(self) -> str:
         return (
@@ -97,13 +103,15 @@ class Settings(Struct, frozen=True):
         return self.architecture in _READ_BOTH
 
 
-def settle(choices: Choices, pairs: int, base_width: int, base_length: int) -> Settings:
-    """Complete the choices for this many training pairs and a base of this size."""
+def settle(
+    choices: Choices, examples: int, base_width: int, base_length: int, loss: Loss = "pairs"
+) -> Settings:
+    """Complete the choices for this many training pairs or wordings, and a base of this size."""
     architecture = choices.architecture
     stacked = architecture in ("imaf", "dssm")
     values: dict[str, Any] = {
-        "epochs": _by_size(_EPOCHS, pairs),
-        "batch_size": _by_size(_BATCH_SIZES, pairs),
+        "epochs": _by_size(_EPOCHS, examples),
+        "batch_size": _by_size(_BATCH_SIZES, examples),
         "max_length": _QUESTION_TOKENS * (2 if architecture in _READ_BOTH else 1),
         "width": base_width,
         "heads": 8,
@@ -121,8 +129,10 @@ def settle(choices: Choices, pairs: int, base_width: int, base_length: int) -> S
         rate *= 3 * 768 / max(values["width"], 64)
     else:
         rate *= 768 / max(base_width, 64)
-    return convert({"learning_rate": rate, **values}, Settings)
+    if loss == "groups":
+        rate *= _GROUP_RATE
+    return convert({"learning_rate": rate, "loss": loss, **values}, Settings)
 
 
-def _by_size(table: dict[float, int], pairs: int) -> int:
-    return next(value for limit, value in table.items() if pairs < limit)
+def _by_size(table: dict[float, int], examples: int) -> int:
+    return next(value for limit, value in table.items() if examples < limit)

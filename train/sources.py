@@ -3,6 +3,7 @@
 import logging
 import random
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +12,19 @@ from qmkit.export.weights import Floats
 from qmkit.files.training import TrainingFile
 from qmkit.train import data
 from qmkit.train.holdout import hold_out
-from qmkit.train.mining import Wordings
+from qmkit.train.mining import Groups, Wordings
 
 _ROUGH_PAIRS = 100
 
 _log = logging.getLogger("qmkit")
+
+
+class Split(NamedTuple):
+    """Training and held-out pairs, and the training data as groups if the group loss suits it."""
+
+    train: Examples
+    held_out: Examples
+    groups: Groups | None
 
 
 class Sources:
@@ -24,27 +33,29 @@ class Sources:
     Attributes:
         digest: The same for the same content, however it was saved.
         mined: Whether the held-out non-matches are mined.
+        has_dev: Whether they come from a dev file.
     """
 
     def __init__(self, files: list[tuple[str, TrainingFile]]) -> None:
-        self.digest = data.digest(*((file.pairs, file.labels, file.groups) for _, file in files))
+        self.digest = data.digest(*((f.pairs, f.labels, f.groups, *f.answers) for _, f in files))
+        self.has_dev = len(files) > 1
         self._name = files[0][0]
         self._train = _check(*files[0], data.MIN_PAIRS)
-        self._dev = _check(*files[1], 2 * data.MIN_OF_EACH) if files[1:] else None
+        self._dev = _check(*files[1], 2 * data.MIN_OF_EACH) if self.has_dev else None
         self.mined = isinstance(self._dev or self._train, Wordings)
         self._remove_overlap()
 
-    def split(self, embed: Callable[[list[str]], Floats], seed: int) -> tuple[Examples, Examples]:
-        """Return the training and the held-out pairs. ``embed`` is called only for groups."""
-        train, dev = self._train, self._dev
+    def split(self, embed: Callable[[list[str]], Floats], seed: int) -> Split:
+        """Return the training and the held-out data. ``embed`` is called only for groups."""
+        train, dev, groups = self._train, self._dev, None
         if isinstance(train, Wordings) or isinstance(dev, Wordings):
             _log.info("mining hard non-matches with the base model")
             if isinstance(dev, Wordings):
                 self._dev = dev = dev.mine(embed, [], seed)[0]
             if isinstance(train, Wordings):
-                self._train, held = train.mine(
-                    embed, [] if dev else train.choose_held_out(seed), seed
-                )
+                variants = [] if dev else train.choose_held_out(seed)
+                groups = train.for_group_loss(variants, dev.pairs if dev else [])
+                self._train, held = train.mine(embed, variants, seed)
                 self._dev = dev = dev or held
                 data.require_enough(self._name, self._train, data.MIN_OF_EACH, each=2)
                 data.require_enough(f"the held-out part of {self._name}", dev, 2, each=1)
@@ -61,7 +72,7 @@ class Sources:
         )
         if len(held.pairs) < _ROUGH_PAIRS:
             _log.info("with so few held out, the threshold will be rough; more data or --dev helps")
-        return train, held
+        return Split(train, held, groups)
 
     def _remove_overlap(self) -> None:
         if isinstance(self._train, Examples) and isinstance(self._dev, Examples):
@@ -73,7 +84,7 @@ class Sources:
 def _check(name: str, file: TrainingFile, least: int) -> Examples | Wordings:
     _log.info("%s: %s", name, "; ".join(file.notes))
     if file.groups:
-        return Wordings(name, file.groups)
+        return Wordings(name, file.groups, file.answers)
     examples = data.without_repeats(name, file.pairs, file.labels)
     data.require_enough(name, examples, least)
     return examples

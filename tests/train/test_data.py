@@ -50,7 +50,7 @@ def test_a_pair_in_both_files_is_held_out_only(caplog):
     caplog.set_level(logging.INFO, "qmkit")
     whole, dev = numbered(100), numbered(20)
     swapped = Examples([(b.upper(), a) for a, b in dev.pairs], dev.labels)
-    train, held = Sources([("t", as_file(whole)), ("d", as_file(swapped))]).split(None, 0)
+    train, held, _ = Sources([("t", as_file(whole)), ("d", as_file(swapped))]).split(None, 0)
     assert (train.pairs, held.pairs) == (whole.pairs[20:], swapped.pairs)
     assert "20 pairs are in both" in caplog.text
     with pytest.raises(InputError, match="also in the dev file"):
@@ -124,7 +124,7 @@ def test_a_rare_label_is_repeated_whichever_it_is():
 @pytest.mark.parametrize("size", [2, 6])
 def test_mined_pairs_are_right_hard_and_keep_held_out_wordings_out_of_training(size):
     groups = [[f"g{g:02} w{w}" for w in range(size)] for g in range(100)]
-    train, held = Sources([("f", TrainingFile([], [], groups, []))]).split(by_number, 0)
+    train, held, _ = Sources([("f", TrainingFile([], [], groups, []))]).split(by_number, 0)
     for side in train, held:
         gaps = np.array([abs(int(a[1:-3]) - int(b[1:-3])) for a, b in side.pairs])
         assert ((gaps == 0) == side.labels).all()

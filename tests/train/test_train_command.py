@@ -166,7 +166,7 @@ def test_the_columns_of_groups_do_not_hide_the_labels_of_a_dev_file(pairs):
     rows = "".join(f"where is order {n},how do I find order {n}\n" for n in range(20))
     Path("groups.csv").write_text("text_a,text_b\n" + rows)
     sources = Files(Path("groups.csv"), pairs, groups=True, columns="text_a,text_b").read()
-    _, held_out = sources.split(lambda texts: np.eye(len(texts), dtype=np.float32), 0)
+    held_out = sources.split(lambda texts: np.eye(len(texts), dtype=np.float32), 0).held_out
     assert held_out.labels.tolist() == topic_pairs(400, seed=0)[1].tolist()
 
 

@@ -35,7 +35,8 @@ from qmkit.train.distill.shrink import TOKENS_PER_UNIT, shrink
 from qmkit.train.distill.teacher import Asker, Outputs, rows
 from qmkit.train.models.common import PairModel
 from qmkit.train.models.siamese import Siamese
-from qmkit.train.run import Run
+from qmkit.train.objectives import PairObjective
+from qmkit.train.run import Run, prepare
 from qmkit.train.settings import Settings
 from qmkit.train.sources import Sources
 
@@ -69,7 +70,8 @@ class School:
         if teaching.layers:
             self._allowance = math.inf
         self._mined = sources.mined
-        self._train, self._held_out = grades.unseen_by(plan.teacher, *run.split(sources))
+        train, held_out, _ = run.split(sources)
+        self._train, self._held_out = grades.unseen_by(plan.teacher, train, held_out)
         labelled, held = (
             [(NORMALIZER.apply(a), NORMALIZER.apply(b)) for a, b in side.pairs]
             for side in (self._train, self._held_out)
@@ -162,7 +164,8 @@ class School:
             if isinstance(model, Siamese):
                 model = Pupil(model, rows(lessons.pairs), self._guidance.vectors)
         state = folder.with_suffix(".state")
-        trained = run.fit(model, settings, lessons, self._held_out, state, self._targets)
+        objective = PairObjective(model, settings, lessons, self._targets)
+        trained = run.fit(objective, prepare(model, self._train).weights, self._held_out, state)
         if run.accelerator.is_main_process:
             teacher, base = self._plan.teacher, self._plan.base
             own = grades.grade(trained.raw, trained.calibration, self._held_out)

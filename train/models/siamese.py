@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from qmkit.scoring.scorer import Pair
-from qmkit.text.tokenizer import Tokenizer
+from qmkit.text.tokenizer import Tokenizer, Tokens
 from qmkit.train.models.common import Output, PairModel, by_cosines, encode_once
 from qmkit.train.models.encoder import Encoder
 from qmkit.train.models.layers import mean_pool
@@ -22,7 +22,10 @@ class Siamese(PairModel):
 
     def embed(self, texts: list[str]) -> Tensor:
         """Return a vector for each normalized question."""
-        batch = [self.tokens(text) for text in texts]
+        return self.embed_tokens([self.tokens(text) for text in texts])
+
+    def embed_tokens(self, batch: Sequence[Tokens]) -> Tensor:
+        """Return the same for questions that are already tokenized."""
         states, present = self.encoder(batch, first_only=self.first_token)
         return states[:, 0].float() if self.first_token else mean_pool(states, present)
 
