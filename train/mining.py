@@ -12,6 +12,7 @@ from qmkit.errors import InputError
 from qmkit.export.examples import Examples
 from qmkit.export.weights import Floats
 from qmkit.linking import components
+from qmkit.model.fitting import Labels
 from qmkit.scoring.scorer import Pair
 from qmkit.text.arrays import Integers
 from qmkit.train.data import MIN_OF_EACH, NORMALIZER
@@ -38,10 +39,11 @@ Link = tuple[int, int]
 
 
 class Groups(NamedTuple):
-    """Normalized texts for the group loss, and the number of each one's group, from 0."""
+    """Normalized texts, the number of each one's group from 0, and which are held out."""
 
     texts: list[str]
     numbers: Integers
+    held: Labels
 
 
 class Wordings:
@@ -111,8 +113,7 @@ class Wordings:
     def for_group_loss(self, held: list[int], dev: Sequence[Pair]) -> Groups | None:
         """Return the wordings to train on and the answers, or None if the pair loss suits better.
 
-        The ``held`` wordings are left out, and so is the later question of a ``dev`` pair that
-        would otherwise be trained on whole.
+        Of a ``dev`` pair that would otherwise be trained on whole, the later question is left out.
         """
         positions = {key: position for position, key in enumerate(self._keys)}
         for pair in dev:
@@ -126,9 +127,9 @@ class Wordings:
         several = sizes[sizes > 1]
         if len(sizes) > _MOST_GROUPS or several.sum() < _LEAST_GROUP_SIZE * max(len(several), 1):
             return None
-        kept[held] = False
         texts = list(compress([*self._keys, *self._answers], kept))
-        return Groups(texts, np.unique(groups[kept], return_inverse=True)[1])
+        numbers = np.unique(groups[kept], return_inverse=True)[1]
+        return Groups(texts, numbers, np.isin(np.flatnonzero(kept), held))
 
     def mine(
         self, embed: Callable[[list[str]], Floats], held: list[int], seed: int

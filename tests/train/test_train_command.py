@@ -177,6 +177,7 @@ def test_groups_of_wordings_train(base, caplog):
     Path("faq.tsv").write_text("question\tintent\n" + rows, "utf-8")
     record = fit(Path("faq.tsv"), base, epochs=3, learning_rate=2e-3)
     assert "mining hard non-matches" in caplog.text
+    assert record["job"]["settings"]["loss"] == "groups"
     assert max(record["held_out_auc"].values()) > 0.95
     result = command("qm-export", "--gml")
     assert "non-matches were mined" in result.stderr
