@@ -29,11 +29,10 @@ core = Extension(
     depends=_files("gml_native/*.pxi"),
     extra_compile_args=exact,
 )
-search = Extension(
-    "qmkit.search._kernel",
-    ["runtime/search/_kernel.pyx"],
-    extra_compile_args=exact,
-)
+search = [
+    Extension(f"qmkit.search.{name}", [f"runtime/search/{name}.pyx"], extra_compile_args=exact)
+    for name in ("_kernel", "_ridge")
+]
 words = Extension("qmkit.text._words", ["runtime/text/_words.pyx"])
 headers = {
     "include_dirs": [f"{_LIBQM}/include", f"{_LIBQM}/src"],
@@ -76,6 +75,6 @@ class Build(build_ext):
 
 on_linux = sys.platform == "linux"
 modules = cythonize(
-    [core, search, words, *[bridge] * on_linux], build_dir="build/cython", quiet=True
+    [core, *search, words, *[bridge] * on_linux], build_dir="build/cython", quiet=True
 )
 setup(ext_modules=[*modules, *[library] * on_linux], cmdclass={"build_ext": Build})

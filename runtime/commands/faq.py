@@ -48,6 +48,10 @@ class Reading(NamedTuple):
             metavar="P", help="The share of uncovered queries to answer.  [default: 0.05]"
         ),
     ] = None
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=VALUE", help="Search only these entries; may be repeated."),
+    ] = None
     faq_columns: Annotated[
         str | None,
         typer.Option(metavar="QUESTION[,ANSWER[,VARIANT…]]", help="The FAQ's columns."),
@@ -66,7 +70,14 @@ class Reading(NamedTuple):
             raise InputError(f"--{given[0].replace('_', '-')} is for a FAQ; add --faq F")
 
     def read(self, path: Path) -> Source:
-        """Read a FAQ or a saved index."""
+        """Read a FAQ or a saved index, and keep the entries that ``--where`` asks for."""
+        from qmkit.search.filters import parse_where
+
+        where = parse_where(self.where or ())
+        return self.read_all(path).only(where)
+
+    def read_all(self, path: Path) -> Source:
+        """Read every entry."""
         from qmkit.search.opening import read_source
         from qmkit.search.threshold import check_share
 

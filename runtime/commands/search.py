@@ -19,12 +19,15 @@ from qmkit.files.asked import open_questions
 from qmkit.files.rows import as_text
 from qmkit.progress import Advance, progress_bar
 from qmkit.scoring.checks import checked_text
+from qmkit.search.filters import parse_where
 from qmkit.search.index import Index
 from qmkit.search.limits import MAX_TOP_K, TOP_K
 from qmkit.search.opening import read_earlier
 from qmkit.search.threshold import FALSE_ANSWERS
 
 _ADDED = {"query": None, "rank": int, "score": float, "match": int}
+_LAST = "suggest"
+"""It follows the FAQ's columns, whose positions programs rely on."""
 
 
 @shell.grouped(to=destination, reading=faqs.Reading)
@@ -52,7 +55,7 @@ def search(
     ] = None,
     calibrate: Annotated[
         Path | None,
-        typer.Option(metavar="F", help="Fit the threshold to these queries and their entries."),
+        typer.Option(metavar="F", help="Learn from these queries and their entries."),
     ] = None,
     columns: Annotated[
         str | None, typer.Option(metavar="QUERY[,ENTRY]", help="The columns of the queries.")
@@ -73,7 +76,9 @@ def search(
         raise InputError("the index needs a file of its own; name another with --index")
     shell.refuse_overwrite(to.path, *inputs, *filter(None, [saved]))
     asked = [checked_text("--query", text) for text in typed or ()]
-    source = reading.read(faq)
+    whole, where = reading.read_all(faq), parse_where(reading.where or ())
+    part = whole.only(where)
+    source = whole if saved else part  # An index that is saved holds every entry.
     earlier = read_earlier(saved, source.notes) if saved else None
     with ExitStack() as stack:
         file = None
@@ -100,19 +105,24 @@ def search(
         if saved:
             index.save(saved)
             log.info("wrote %s", saved)
+            only = index.filtered(where)
+            assert only, "only() has found entries"
+            index = only
         index = index if threshold is None else index.with_threshold(threshold)
         announce(model, matcher, index.threshold, f" {index.fitted}")
         if stream is None:
             return
         if file is not None:
             log.info("queries: %s", file.describe())
-        named = tables.result_header(source.faq.names, list(_ADDED))
-        header, counts = [*_ADDED, *named[: -len(_ADDED)]], Counter[str]()
+        named = tables.result_header(source.faq.names, [*_ADDED, _LAST])
+        header, counts = [*_ADDED, *named[: len(source.faq.names)], _LAST], Counter[str]()
         texts = (text for part in (asked, (text for _, text in file or ())) for text in part)
         with progress_bar(total, "Searching", hidden=to.on_screen) as advance:
             rows = _rows(index, texts, top_k, counts, advance)
-            tables.write_table(stream, to.kind, header, rows, list(_ADDED.values()))
-    log.info(f"{counts['answered']:,} of {total:,} queries have a match")
+            types = [*_ADDED.values(), *[None] * len(source.faq.names), int]
+            tables.write_table(stream, to.kind, header, rows, types)
+    answered, suggested = counts["answered"], counts["suggested"]
+    log.info(f"{answered:,} of {total:,} queries have a match, and {suggested:,} a suggestion")
     for name, note in (
         ("empty", "were empty, and so have no hits"),
         ("foreign", "are outside the model's languages, and so have no hits"),
@@ -133,10 +143,12 @@ def _rows(
         counts.update(cut=window.cut, foreign=window.foreign, empty=-window.foreign)
         for query, hits in zip(window.queries, window.hits, strict=True):
             counts["answered" if hits else "empty"] += hits[0].match if hits else 1
+            counts["suggested"] += bool(hits) and hits[0].suggest
             for rank, hit in enumerate(hits, 1):
-                yield [query, rank, tables.Score(hit.score), int(hit.match), *hit.entry.values()]
+                score, cells = tables.Score(hit.score), hit.entry.values()
+                yield [query, rank, score, int(hit.match), *cells, int(hit.suggest)]
             if not hits:
-                yield [query] + [None] * (len(_ADDED) - 1 + len(index.faq.names))
+                yield [query] + [None] * (len(_ADDED) + len(index.faq.names))
         advance(len(window.queries))
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from qmkit.dedup.grouping import Link, group
 from qmkit.dedup.threshold import BACKGROUND, rule_for
 from qmkit.model.calibration import sigmoid
-from qmkit.model.conflict_weights import DECISIVE, weights_of
+from qmkit.model.conflict_weights import DECISIVE, corrected, weights_of
 from qmkit.progress import Advance
 from qmkit.scoring.nearest import Vectors
 from qmkit.search.catalogue import Catalogue
@@ -52,7 +52,7 @@ class Questions:
         """Return how far the score of each pair is above the threshold."""
         first, second = np.array(pairs, np.int64).reshape(-1, 2).T.copy()
         log_odds, findings = self._catalogue.judge(self._catalogue.own, first, second)
-        scores = sigmoid(log_odds).round(6)
+        scores = sigmoid(corrected(log_odds, findings, self._matcher.conflict_weights)).round(6)
         weights = weights_of(findings, self._matcher.conflict_weights)
         self._scores.update(zip(pairs, scores.tolist(), strict=True))
         conflicts = weights < DECISIVE

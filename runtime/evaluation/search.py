@@ -12,6 +12,8 @@ _TITLES = {
     "wrong_answers": "answered wrongly",
     "false_answers": "answered with its entry withheld",
     "uncovered_answered": "answered though it has no entry",
+    "recall_with_suggestions": "answered rightly or suggested",
+    "uncovered_suggested": "given suggestions though it has no entry",
 }
 
 

@@ -90,6 +90,24 @@ cdef class Postings:
                         kept[j], out[row, j] = value, owners[slot]
                     owners[slot] = -1
 
+    def weigh(
+        self, const int64_t[::1] starts, const uint32_t[::1] terms, int32_t[::1] numbers,
+        float[::1] values,
+    ):
+        """Fill in each term's number, and its value in a unit vector, or 0 if it is unknown."""
+        cdef Py_ssize_t row, i
+        cdef double total
+        with nogil:
+            for row in range(starts.shape[0] - 1):
+                total = 0
+                for i in range(starts[row], starts[row + 1]):
+                    numbers[i] = self.look_up(terms[i])
+                    total += self.weights[numbers[i]]
+                for i in range(starts[row], starts[row + 1]):
+                    values[i] = 0
+                    if numbers[i] < self.vocabulary.shape[0]:
+                        values[i] = sqrt(self.weights[numbers[i]] / total)
+
     def overlaps(
         self, const int64_t[::1] starts, const uint32_t[::1] terms, const int64_t[::1] which,
         const int64_t[:, ::1] positions, int64_t[::1] scratch, float[:, ::1] out,

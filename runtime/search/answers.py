@@ -1,105 +1,220 @@
-"""From the wordings that a query finds to its best answers."""
+"""From the texts that a query finds to its best answers."""
 
+from collections.abc import Hashable
+from functools import reduce
+from itertools import combinations
+from operator import and_, or_
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from qmkit.model.conflict_weights import SURE
-from qmkit.search.catalogue import Catalogue, Questions, Ranked, joined, ranked
-from qmkit.search.keywords import Positions
+from qmkit.model.conflict_weights import SURE, Findings
+from qmkit.scoring.nearest import Vectors
+from qmkit.search._ridge import NEIGHBOURS, Points
+from qmkit.search.catalogue import Catalogue, LogOdds, Questions, Ranked, joined, ranked
+from qmkit.search.confidence import Candidates, Mask
+from qmkit.search.corpus import Corpus
+from qmkit.search.keywords import Positions, trigrams
 from qmkit.search.limits import RERANKED
-from qmkit.text.boilerplate import Boilerplate
+from qmkit.search.models import Models
+from qmkit.search.ridge import Ridge
+from qmkit.text.conflicts import NAME, NUMBER
+from qmkit.text.question import Question
 
-_CANDIDATES_AT_ONCE = 1 << 20
-_WORTH_JUDGING = -1.4
-"""Lower log-odds are about what a conflict leaves of a sure match, so none is looked for."""
+_Values = dict[int, frozenset[Hashable]]
+
+_BY_VECTOR, _CANDIDATES = 64, 96
+_CANDIDATES_AT_ONCE = 1 << 18
+_COMPARED_WORDINGS = 8
 
 
 class Withheld(NamedTuple):
-    """A query may not find the wordings of its own class, nor itself. Class -1 withholds none."""
+    """A query may not find the texts of its own class. Class -1 withholds none."""
 
     of_query: Positions
-    of_wording: Positions
+    of_text: Positions
+    spellings: bool = True
+    """Nor may it then find its own spellings, which are another entry's by mistake."""
 
 
 class Answers:
-    """A catalogue in which several wordings may stand for one answer.
+    """A FAQ's corpus, indexed and learned. Methods take the queries at ``which``.
 
     Attributes:
-        of_wording: Each wording's answer.
-        boilerplate: What was taken off the wordings, and is to be taken off a query.
+        corpus: The texts.
+        catalogue: Their index.
+        count: How many answers they have.
     """
 
-    def __init__(
-        self, catalogue: Catalogue, of_wording: Positions, boilerplate: Boilerplate
-    ) -> None:
-        self.catalogue, self.of_wording, self.boilerplate = catalogue, of_wording, boilerplate
-        self._count = len(np.unique(of_wording))
+    def __init__(self, models: Models, corpus: Corpus, vectors: Vectors) -> None:
+        self.corpus, self._wordings = corpus, len(corpus.wordings)
+        # Only a wording is sure to find its entry, so the other texts get no spelling.
+        folded = corpus.wordings + [""] * (len(corpus.texts) - self._wordings)
+        self.catalogue = Catalogue(models, corpus.texts, vectors, folded, analyser=trigrams)
+        self._ridge = Ridge(self.catalogue, corpus.answers, corpus.first_query)
+        self._sizes = np.bincount(corpus.answers)
+        self.count = int(np.count_nonzero(self._sizes))
+        self._by_answer = np.argsort(corpus.answers, kind="stable")
+        self._starts = self._sizes.cumsum() - self._sizes
+        spellings = self.catalogue.own.spellings[: self._wordings].tolist()
+        self._spelled = dict(zip(spellings[::-1], range(self._wordings)[::-1], strict=True))
+        self._variation: dict[int, tuple[int, _Values]] = {}
+
+    def wordings(self, positions: Positions) -> Questions:
+        """Return some of the FAQ's wordings as queries."""
+        texts, folded = (
+            [own[at] for at in positions] for own in (self.corpus.texts, self.corpus.wordings)
+        )
+        return self.catalogue.questions(texts, self.catalogue.own.vectors[positions], folded)
 
     def best(
         self, queries: Questions, which: Positions, top_k: int, withheld: Withheld | None = None
-    ) -> Ranked:
-        """Return the best wording of each query's ``top_k`` best answers, or of all there are."""
-        reranks = self.catalogue.models.reranks
-        depth = min(max(top_k, RERANKED * reranks), self._count)
-        found = self._candidates(queries, which, depth, withheld, 3 * depth)
-        if reranks:
-            found = ranked(*self._judged(queries, which, found, found.positions >= 0))
-        return found.first(top_k)
+    ) -> tuple[Ranked, LogOdds]:
+        """Return the best wording of each query's ``top_k`` best answers, or of all there are.
 
-    def _candidates(
-        self, queries: Questions, which: Positions, depth: int, out: Withheld | None, count: int
+        With them come the log-odds of each query and its nearest text, as a pair.
+        """
+        depth = min(max(top_k, RERANKED * self.catalogue.models.reranks), self.count)
+        points, size = self._ridge.points(queries), len(self.corpus.texts)
+        near = self.neighbours(queries, which, withheld)
+        eligible = near.positions.shape[1]
+        best = self._rank(queries, points, which, near, eligible, min(depth, eligible))
+        if depth > eligible:
+            more = (0, 0), (0, depth - eligible)
+            best = Ranked(
+                np.pad(best.positions, more, constant_values=-1),
+                np.pad(best.log_odds, more, constant_values=-np.inf),
+            )
+        # The regression keeps its neighbours, so that a score does not depend on top_k.
+        short, count = np.flatnonzero(best.positions[:, -1] < 0), max(3 * depth, 2 * _CANDIDATES)
+        while len(short) and size > _BY_VECTOR:
+            parts = min(len(short) * count // _CANDIDATES_AT_ONCE + 1, len(short))
+            for rows in np.array_split(short, parts):
+                further = self._retrieve(queries, which[rows], withheld, count)
+                both = (np.hstack([a[rows], b]) for a, b in zip(near, further, strict=True))
+                found = self._rank(queries, points, which[rows], Ranked(*both), eligible, depth)
+                best.positions[rows], best.log_odds[rows] = found
+            short, count = short[(best.positions[short, -1] < 0) & (count < size)], 4 * count
+        return best.first(top_k), near.log_odds[:, 0]
+
+    def neighbours(
+        self, queries: Questions, which: Positions, withheld: Withheld | None, count: int = 0
     ) -> Ranked:
-        """Look at ``count`` wordings, and at more where they hold fewer than ``depth`` answers."""
+        """Return the texts that are nearest as pairs. Where many are withheld, look further."""
+        count = count or (_CANDIDATES if withheld else _BY_VECTOR)
         if len(which) > 1 and len(which) * count > _CANDIDATES_AT_ONCE:
             halves = np.array_split(which, 2)
-            return joined(self._candidates(queries, half, depth, out, count) for half in halves)
-        positions, log_odds = found = self.catalogue.retrieve(queries, which, count)
-        if out:
-            own = out.of_query[which, None]
-            log_odds[
-                (own >= 0) & ((out.of_wording[positions] == own) | (log_odds == SURE))
-            ] = -np.inf
-            positions, log_odds = found = ranked(*found)
-        best = self._best_wordings(found, depth)
-        if not self.catalogue.models.reranks:
-            # Conflicts lower a score. So after the best, only those need judging that are now
-            # above one of them.
-            worth = log_odds > _WORTH_JUDGING
-            rows = np.arange(len(which))[:, None] * (len(self.of_wording) + 1)
-            first = worth & np.isin(rows + positions, rows + best.positions)
-            found = self._judged(queries, which, found, first)
-            if (found.log_odds != log_odds).any():
-                lowest = np.where(first, found.log_odds, np.inf).min(axis=1, keepdims=True)
-                found = self._judged(queries, which, found, worth & ~first & (log_odds > lowest))
-                best = self._best_wordings(ranked(*found), depth)
-        short = best.positions[:, -1] < 0
-        if count < len(self.of_wording) and short.any():
-            more = self._candidates(queries, which[short], depth, out, max(4 * count, 128))
-            best.positions[short], best.log_odds[short] = more
-        return best
+            return joined(self.neighbours(queries, half, withheld, count) for half in halves)
+        near = self._retrieve(queries, which, withheld, count).first(_CANDIDATES)
+        if not withheld:
+            # The search for neighbours is approximate, and could miss the query's own wording.
+            for row, spelling in enumerate(queries.spellings[which].tolist()):
+                if spelling in self._spelled and near.log_odds[row, 0] != SURE:
+                    near.positions[row, 0], near.log_odds[row, 0] = self._spelled[spelling], SURE
+        elif count < len(self.corpus.texts) and (few := near.positions[:, NEIGHBOURS] < 0).any():
+            further = self.neighbours(queries, which[few], withheld, 4 * count)
+            near.positions[few], near.log_odds[few] = further
+        return near
 
-    def _judged(
-        self, queries: Questions, which: Positions, found: Ranked, chosen: NDArray[np.bool_]
+    def _retrieve(
+        self, queries: Questions, which: Positions, withheld: Withheld | None, count: int
     ) -> Ranked:
-        """Return the candidates in their order, with the log-odds that count for those chosen."""
-        log_odds, (rows, _) = found.log_odds.copy(), np.nonzero(chosen)
-        if len(rows):
-            log_odds[chosen] = self.catalogue.judge(queries, which[rows], found.positions[chosen])[
-                0
-            ]
-        return Ranked(found.positions, log_odds)
+        positions, log_odds = found = self.catalogue.retrieve(queries, which, count)
+        if not withheld:
+            return found
+        own = withheld.of_query[which, None]
+        hidden = (withheld.of_text[positions] == own) | (withheld.spellings & (log_odds == SURE))
+        log_odds[(own >= 0) & hidden] = -np.inf
+        return ranked(positions, log_odds)
 
-    def _best_wordings(self, found: Ranked, depth: int) -> Ranked:
-        """Return the best wording of each of the ``depth`` best answers."""
-        if self._count < len(self.of_wording):
-            answers, log_odds = self.of_wording[found.positions], found.log_odds.copy()
-            rows, order = (
-                np.arange(len(answers))[:, None],
-                np.argsort(answers, axis=1, kind="stable"),
-            )
-            again, columns = np.nonzero(np.diff(answers[rows, order]) == 0)
-            log_odds[again, order[again, columns + 1]] = -np.inf
-            found = ranked(found.positions, log_odds)
-        return found.first(depth)
+    def _rank(
+        self,
+        queries: Questions,
+        points: Points,
+        which: Positions,
+        near: Ranked,
+        eligible: int,
+        depth: int,
+    ) -> Ranked:
+        """Return the ``depth`` best of the answers that these texts stand for."""
+        answers, models = self.corpus.answers[near.positions], self.catalogue.models
+        counts = _first_of_each(np.where(near.positions < 0, -1, answers)) & (near.positions >= 0)
+        terms = queries.terms.starts[which + 1] - queries.terms.starts[which]
+        candidates = Candidates(
+            self._ridge.predict(points, which, near.positions, eligible),
+            near.log_odds,
+            self._sizes[answers],
+            terms * (1 + 2 * queries.chinese[which]),  # A character says about three letters.
+            counts,
+        )
+        positions, weights = self._shown(near.positions, counts), models.matcher.conflict_weights
+        chosen = candidates.keep_best(depth) if models.reranks else candidates.likely()
+        if (chosen := chosen & ~candidates.is_own).any():
+            asked = which[np.nonzero(chosen)[0]]
+            candidates.revise(chosen, *self._judge(queries, asked, positions[chosen]), weights)
+        columns, log_odds = candidates.best(depth, weights)
+        return ranked(positions[np.arange(len(which))[:, None], columns], log_odds).first(depth)
+
+    def _shown(self, positions: Positions, counts: Mask) -> Positions:
+        """Put the nearest wording of the same answer in the place of each text that is none."""
+        rows, columns = np.nonzero(counts & (positions >= self._wordings))
+        if not len(rows):
+            return positions
+        answers, near = self.corpus.answers[positions[rows, columns]], positions[rows, :_CANDIDATES]
+        fits = self.corpus.answers[near] == answers[:, None]
+        fits &= (near >= 0) & (near < self._wordings)
+        nearest, shown = near[np.arange(len(rows)), fits.argmax(axis=1)], positions.copy()
+        first = self._by_answer[self._starts[answers]]
+        shown[rows, columns] = np.where(fits.any(axis=1), nearest, first)
+        return shown
+
+    def _judge(
+        self, queries: Questions, which: Positions, among: Positions
+    ) -> tuple[LogOdds, Findings]:
+        """Compare each query with one wording. Return the log-odds' change, and the conflicts."""
+        estimated = self.catalogue.estimate(queries, which, among[:, None])[:, 0]
+        judged, findings = self.catalogue.judge(queries, which, among, estimated)
+        for at in np.flatnonzero(findings).tolist():
+            answer = int(self.corpus.answers[among[at]])
+            findings[at] &= 0xFF ^ self._harmless(answer, queries.texts[which[at]])
+        return judged - estimated, findings
+
+    def _harmless(self, answer: int, query: str) -> int:
+        """Return the conflicts that an answer's wordings have among themselves.
+
+        Wordings with two order numbers show that a third changes nothing. A number or a name that
+        all of them keep, such as an error's code, must still be the query's.
+        """
+        if answer not in self._variation:
+            own = self._by_answer[self._starts[answer] :][: self._sizes[answer]]
+            own = own[(own < self._wordings) | (own >= self.corpus.first_query)]
+            texts = dict.fromkeys(self.corpus.texts[at] for at in own[:_COMPARED_WORDINGS])
+            found = (self.catalogue.compare(*pair).findings for pair in combinations(texts, 2))
+            kinds = reduce(or_, found, 0)
+            values = list(map(_values, texts)) if kinds else []
+            constants = {
+                kind: reduce(and_, sets)
+                for kind in (NUMBER, NAME)
+                if (sets := [each[kind] for each in values if each[kind]])
+            }
+            self._variation[answer] = kinds, constants
+        kinds, constants = self._variation[answer]
+        if any(constants.values()):
+            asked = _values(query)
+            kinds &= ~sum(kind for kind, kept in constants.items() if kept - asked[kind])
+        return kinds
+
+
+def _values(text: str) -> _Values:
+    """Return a question's numbers and its names, each under its kind of conflict."""
+    question = Question(text)
+    numbers = frozenset(each[:3] for each in question.quantities)
+    return {NUMBER: numbers, NAME: frozenset(question.names)}
+
+
+def _first_of_each(values: Positions) -> Mask:
+    """Tell where a value stands for the first time in its row."""
+    rows, order = np.arange(len(values))[:, None], np.argsort(values, axis=1, kind="stable")
+    in_order, is_first = values[rows, order], np.ones(values.shape, np.bool_)
+    is_first[rows, order[:, 1:]] = in_order[:, 1:] != in_order[:, :-1]
+    return is_first

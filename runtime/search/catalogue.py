@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qmkit.model.calibration import sigmoid
-from qmkit.model.conflict_weights import SURE, Findings, corrected
+from qmkit.model.conflict_weights import SURE, Findings
 from qmkit.scoring.batches import pair_windows
 from qmkit.scoring.cores import beside
 from qmkit.scoring.nearest import VectorIndex, Vectors
 from qmkit.search._kernel import cosines
-from qmkit.search.keywords import KeywordIndex, Positions, Terms, terms_of
+from qmkit.search.keywords import Analyser, KeywordIndex, Positions, Terms, stem, terms_of
 from qmkit.search.models import Models
 from qmkit.text.comparison import Comparison, compare_folded
 from qmkit.text.language import is_chinese
@@ -51,13 +51,6 @@ class Questions(NamedTuple):
     """Equal for two spellings of one question, and 0 for an empty one."""
     chinese: NDArray[np.bool_]
 
-    @classmethod
-    def of(cls, texts: Sequence[str], vectors: Vectors, folded: Sequence[str] = ()) -> Questions:
-        """Work out the other forms. ``folded`` has the texts with their boilerplate."""
-        spellings = np.array([hash(key(text).encode()) for text in folded or texts], np.int64)
-        chinese = np.array(list(map(is_chinese, texts)), np.bool_)
-        return cls(texts, vectors, terms_of(texts), spellings, chinese)
-
 
 class Ranked(NamedTuple):
     """A row of a catalogue's questions for each query, best first. -1 and -inf fill it up."""
@@ -91,6 +84,7 @@ class Catalogue:
     Attributes:
         models: What compares them.
         own: The questions.
+        keywords: Their terms.
     """
 
     def __init__(
@@ -100,16 +94,23 @@ class Catalogue:
         vectors: Vectors,
         folded: Sequence[str] = (),
         weights: KeywordWeights = FOR_SEARCH,
+        analyser: Analyser = stem,
     ) -> None:
-        self.models = models
+        self.models, self._analyser = models, analyser
         self._analyse = lru_cache(_ANALYSED)(Question)
         with beside(models.matcher.threads, VectorIndex, vectors) as building:
-            self.own = Questions.of(texts, vectors, folded)
-            self._keywords = KeywordIndex(self.own.terms)
+            self.own = self.questions(texts, vectors, folded)
+            self.keywords = KeywordIndex(self.own.terms)
         self._vectors = building.result()
         # A query in a language that is not here can share no words, so that says nothing.
         self._weights = np.array(weights[:2])
         self._usual = weights.usual * np.isin([False, True], self.own.chinese)
+
+    def questions(self, texts: Sequence[str], vectors: Vectors, folded: Sequence[str]) -> Questions:
+        """Work out the other forms. ``folded`` has the texts with their boilerplate."""
+        spellings = np.array([hash(key(text).encode()) for text in folded or texts], np.int64)
+        chinese = np.array(list(map(is_chinese, texts)), np.bool_)
+        return Questions(texts, vectors, terms_of(texts, self._analyser), spellings, chinese)
 
     def retrieve(self, queries: Questions, which: Positions, count: int) -> Ranked:
         """Return at least ``count`` questions for each query, as far as they can be found."""
@@ -117,7 +118,7 @@ class Catalogue:
 
         def find(some: Positions) -> Ranked:
             near = self._vectors.find(queries.vectors[some], count)
-            shared = self._keywords.find(queries.terms, some, count * _BY_KEYWORD // _BY_VECTOR + 1)
+            shared = self.keywords.find(queries.terms, some, count * _BY_KEYWORD // _BY_VECTOR + 1)
             positions = np.sort(np.concatenate([near, shared], axis=1))
             positions[:, 1:][positions[:, 1:] == positions[:, :-1]] = -1
             return ranked(positions, self.estimate(queries, some, positions))
@@ -130,7 +131,7 @@ class Catalogue:
 
     def by_keyword(self, queries: Questions, which: Positions, count: int) -> Ranked:
         """Return the questions that share the most rare words with each query."""
-        positions = self._keywords.find(queries.terms, which, count)
+        positions = self.keywords.find(queries.terms, which, count)
         return Ranked(positions, self.estimate(queries, which, positions))
 
     def cosines(self, queries: Questions, which: Positions, among: Positions) -> Vectors:
@@ -153,14 +154,20 @@ class Catalogue:
         )
 
     def judge(
-        self, queries: Questions, which: Positions, among: Positions
+        self,
+        queries: Questions,
+        which: Positions,
+        among: Positions,
+        estimated: LogOdds | None = None,
     ) -> tuple[LogOdds, Findings]:
-        """Return the log-odds that count and the conflicts, for each query and one question.
+        """Return the log-odds and the conflicts of each query and one question.
 
-        The matcher runs again where it reads pairs, or where the pair is read as other texts
-        than those whose vectors are at hand.
+        The conflicts have yet to lower those. The matcher runs again where it reads pairs, or where
+        the pair is read as other texts than those whose vectors are at hand.
         """
-        matcher, log_odds = self.models.matcher, self.estimate(queries, which, among[:, None])[:, 0]
+        if estimated is None:
+            estimated = self.estimate(queries, which, among[:, None])[:, 0]
+        matcher, log_odds = self.models.matcher, estimated.copy()
         findings, again, texts, is_trimmed = np.zeros(len(which), np.uint8), [], [], []
         for at in np.flatnonzero(log_odds != SURE).tolist():
             pair = queries.texts[which[at]], self.own.texts[among[at]]
@@ -179,12 +186,12 @@ class Catalogue:
             log_odds[again] = np.where(
                 is_trimmed, found, both[:, 0]
             )  # A template's words say nothing.
-        return corrected(log_odds, findings, matcher.conflict_weights), findings
+        return log_odds, findings
 
     def _with_keywords(
         self, by_model: LogOdds, queries: Questions, which: Positions, among: Positions
     ) -> LogOdds:
-        overlap = self._keywords.overlaps(queries.terms, which, among)
+        overlap = self.keywords.overlaps(queries.terms, which, among)
         language = queries.chinese[which, None].view(np.uint8)
         by_words = self._weights[language] * (overlap - self._usual[language])
         log_odds: LogOdds = np.minimum(by_model + by_words, SURE - 1)

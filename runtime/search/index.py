@@ -1,8 +1,10 @@
 """``Index``: a FAQ that can be searched, which every interface uses."""
 
 import os
-from collections import deque
+import threading
+from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from pathlib import Path
 from typing import Any, NamedTuple, overload
@@ -20,15 +22,17 @@ from qmkit.scoring.matcher import Matcher
 from qmkit.search import reuse as reusing
 from qmkit.search import trials
 from qmkit.search.answers import Answers
-from qmkit.search.catalogue import Catalogue, Questions
+from qmkit.search.corpus import Corpus, LabelledQueries
+from qmkit.search.filters import Conditions, Filters, Where
 from qmkit.search.limits import TOP_K, check_top_k
 from qmkit.search.models import Models
 from qmkit.search.stored import Saved, Stored, is_index, read_index, write_index
 from qmkit.search.threshold import FALSE_ANSWERS, Threshold, check_share, given
-from qmkit.text.boilerplate import Boilerplate
 from qmkit.text.spelling import fold
 
 _HITS_AT_ONCE = 1 << 15
+_KEPT_TEXTS, _TEXTS_OF_OVERHEAD = 100_000, 200
+"""The indexes of filters may hold this many texts more than the whole, each counting the second."""
 
 
 class Hit(NamedTuple):
@@ -45,6 +49,17 @@ class Hit(NamedTuple):
     """The entry's answer, if the FAQ has a column of them."""
     entry: dict[str, Any]
 
+    @property
+    def suggest(self) -> bool:
+        """It is no match, but worth a "did you mean". As no field, it leaves unpacking alone."""
+        return isinstance(self, Suggestion)
+
+
+class Suggestion(Hit):
+    """A hit whose ``suggest`` is true."""
+
+    __slots__ = ()
+
 
 class Searched(NamedTuple):
     """The results for one window of queries. An empty or foreign query has no hits."""
@@ -60,6 +75,7 @@ class Index:
 
     Attributes:
         faq: What it holds.
+        answers: What it has learned of that.
         fitted: Its threshold, and where that came from.
         notes: What a person should know about how it was read and built.
     """
@@ -71,31 +87,42 @@ class Index:
         earlier: Saved | None = None,
         *,
         notes: Iterable[str] = (),
-        threshold: float | None = None,
+        threshold: float | Threshold | None = None,
         false_answers: float | None = None,
+        labelled: LabelledQueries | None = None,
+        rows: Sequence[int] | None = None,
         progress: Progress = no_progress,
     ) -> None:
+        """Learn a FAQ.
+
+        ``earlier`` lends its vectors and, unless there are other ``labelled`` queries, its own
+        queries and threshold. ``rows`` number the entries, if they are part of a larger FAQ.
+        """
         chosen = None if threshold is None else given(threshold)
         check_share(false_answers)
-        self.faq, self.notes = faq, list(notes)
+        self.faq, self.notes, self._rows = faq, list(notes), rows or range(len(faq.rows))
         self._models, self._keys = models, result_header(faq.names, [])
-        folded = list(map(fold, faq.wordings))
-        boilerplate = Boilerplate(folded)
-        texts = list(map(boilerplate.remove, folded))
-        vectors = reusing.vectors_for(models, texts, earlier, self.notes, progress)
-        catalogue = Catalogue(models, texts, vectors, folded)
-        self._answers = Answers(catalogue, np.array(faq.answers, np.int64)[faq.owners], boilerplate)
-        if earlier and not chosen:
-            false_answers = false_answers or earlier.stored.threshold.false_answers
-            chosen = reusing.threshold_for(models, faq, earlier.stored, false_answers, self.notes)
-        self.fitted: Threshold = chosen or trials.fit_to_faq(
-            self._answers, false_answers or FALSE_ANSWERS, progress
-        )
-        if self.fitted.source == "faq" and self.threshold > (1 + models.matcher.threshold) / 2:
-            self.notes.append(
-                "entries that are alike but have different answers make the threshold high "
-                "(qm-dedup finds them, and --calibrate fits it to real queries)"
+        self._filters, self._filtering = Filters(faq), threading.Lock()
+        self._filtered: OrderedDict[Conditions, Index] = OrderedDict()
+        inherited = earlier.stored if earlier and labelled is None else None
+        self._labelled = labelled or (inherited.labelled if inherited else LabelledQueries())
+        corpus = Corpus.of(faq, self._labelled)
+        if taught := len(corpus.texts) - corpus.first_query:
+            self.notes.append(f"{taught:,} labelled queries teach the ranking")
+        vectors = reusing.vectors_for(models, corpus.texts, earlier, self.notes, progress)
+        self.answers = Answers(models, corpus, vectors)
+        if inherited and not chosen:
+            false_answers = false_answers or inherited.threshold.false_answers
+            chosen = reusing.threshold_for(
+                models, faq, corpus.texts, inherited, false_answers, self.notes
             )
+        self.fitted: Threshold = chosen or self._fit(false_answers or FALSE_ANSWERS, progress)
+
+    def _fit(self, false_answers: float, progress: Progress) -> Threshold:
+        if (labelled := self._labelled.within(self.faq)).queries:
+            with suppress(InputError):  # Too few of them may be left.
+                return trials.Trial(self.answers, self.faq, labelled).fit(false_answers)
+        return trials.fit_to_faq(self.answers, false_answers, progress)
 
     @classmethod
     def build(
@@ -157,9 +184,9 @@ class Index:
 
     def content(self) -> Saved:
         """Return what ``save`` writes, and what a later index may reuse."""
-        own = self._answers.catalogue.own
-        stored = Stored(*self._models.identities(), self.fitted, self.faq, list(own.texts))
-        return Saved(stored, own.vectors)
+        own = self.answers.catalogue.own
+        models, texts = self._models.identities(), list(own.texts)
+        return Saved(Stored(*models, self.fitted, self.faq, texts, self._labelled), own.vectors)
 
     @property
     def threshold(self) -> float:
@@ -169,58 +196,122 @@ class Index:
     def with_threshold(self, threshold: float | Threshold) -> Index:
         """Return a twin with another threshold."""
         twin = copy(self)
-        twin.fitted = threshold if isinstance(threshold, Threshold) else given(threshold)
+        twin.fitted, twin._filtered = given(threshold), OrderedDict()
         return twin
 
+    def filtered(self, where: Where | None) -> Index | None:
+        """Return an index of only some entries, or None if there are no such.
+
+        It learns from those alone, so the others change neither its scores nor its threshold.
+        That happens when a filter is first used, and the latest filters' indexes are kept.
+        """
+        if where is None or not (conditions := self._filters.conditions(where)):
+            return self
+        with self._filtering:
+            if conditions in self._filtered:
+                self._filtered.move_to_end(conditions)
+                return self._filtered[conditions]
+        if (index := self._of_part(conditions)) is not None:
+            with self._filtering:
+                self._filtered[conditions] = index
+                held = sum(each._size() for each in self._filtered.values())
+                while held > self._size() + _KEPT_TEXTS and len(self._filtered) > 1:
+                    held -= self._filtered.popitem(last=False)[1]._size()
+        return index
+
+    def _size(self) -> int:
+        return len(self.answers.corpus.texts) + _TEXTS_OF_OVERHEAD
+
+    def _of_part(self, conditions: Conditions) -> Index | None:
+        if not (part := self._filters.select(conditions)):
+            return None
+        corpus, first = self.answers.corpus, len(self.faq.wordings)
+        others = np.isin(corpus.answers[first:], corpus.answers[part.wordings])
+        known = np.append(part.wordings, first + np.flatnonzero(others))
+        texts = [corpus.texts[at] for at in known]
+        stored = Stored(*self._models.identities(), self.fitted, part.faq, texts)
+        can_fit = self.fitted.source == "faq" or (
+            self.fitted.source == "queries" and self._labelled.queries
+        )
+        return Index(
+            self._models,
+            part.faq,
+            Saved(stored, self.answers.catalogue.own.vectors[known]),
+            threshold=None if can_fit else self.fitted,
+            false_answers=self.fitted.false_answers,
+            labelled=self._labelled.within(part.faq),
+            rows=[self._rows[row] for row in part.rows],
+        )
+
     @overload
-    def search(self, queries: str, top_k: int = TOP_K) -> list[Hit]: ...  # type: ignore[overload-overlap]
+    def search(  # type: ignore[overload-overlap]
+        self, queries: str, top_k: int = TOP_K, *, where: Where | None = None
+    ) -> list[Hit]: ...
     @overload
-    def search(self, queries: Iterable[str], top_k: int = TOP_K) -> list[list[Hit]]: ...
-    def search(self, queries: Iterable[str], top_k: int = TOP_K) -> list[Hit] | list[list[Hit]]:
+    def search(
+        self, queries: Iterable[str], top_k: int = TOP_K, *, where: Where | None = None
+    ) -> list[list[Hit]]: ...
+    def search(
+        self, queries: Iterable[str], top_k: int = TOP_K, *, where: Where | None = None
+    ) -> list[Hit] | list[list[Hit]]:
         """Return the ``top_k`` best answers to a query, matches or not; for several, a list each.
 
+        Args:
+            queries: One or several.
+            top_k: How many answers to give for each.
+            where: Search only the entries with these values, such as ``{"tenant": "north"}``. A
+                list allows any of its values.
+
         Raises:
-            InputError: A query is not valid text.
+            InputError: A query is not valid text, or the FAQ has no such column.
         """
         if isinstance(queries, str):
-            return self.search([queries], top_k)[0]
+            return self.search([queries], top_k, where=where)[0]
         checked = (
             checked_text(f"queries[{at}]", query) for at, query in enumerate(without_gaps(queries))
         )
-        return [hits for window in self.stream(checked, top_k) for hits in window.hits]
+        check_top_k(top_k)
+        if (index := self.filtered(where)) is None:
+            return [list[Hit]() for _ in checked]
+        return [hits for window in index.stream(checked, top_k) for hits in window.hits]
 
     def stream(self, queries: Iterable[str], top_k: int) -> Iterator[Searched]:
         """Search for checked queries, a window at a time."""
-        check_top_k(top_k)
         waiting: deque[tuple[list[str], list[str]]] = deque()
 
         def plain() -> Iterator[list[str]]:
             for window in in_windows(queries, len, most=_HITS_AT_ONCE // top_k):
                 waiting.append((window, folded := list(map(fold, window))))
-                yield list(map(self._answers.boilerplate.remove, folded))
+                yield list(map(self.answers.corpus.boilerplate.remove, folded))
 
         for part in self._models.retriever.embed(plain(), repeats=True):
             window, folded = waiting.popleft()
-            asked = Questions.of(part.texts, part.vectors, folded)
+            asked = self.answers.catalogue.questions(part.texts, part.vectors, folded)
             which = np.flatnonzero((asked.spellings != 0) & ~part.foreign)
-            found = self._answers.best(asked, which, top_k)
+            found, _ = self.answers.best(asked, which, top_k)
+            scores = found.scores()
+            offered = scores >= self.fitted.lowest_offered(scores[:, :1])
             hits: list[list[Hit]] = [[] for _ in part.texts]
-            for at, positions, scores in zip(
-                which.tolist(), found.positions.tolist(), found.scores().tolist(), strict=True
-            ):
-                own = zip(positions, scores, strict=True)
-                hits[at] = [self._hit(position, score) for position, score in own if position >= 0]
+            columns = (each.tolist() for each in (which, found.positions, scores, offered))
+            for at, *row in zip(*columns, strict=True):
+                hits[at] = [self._hit(*hit) for hit in zip(*row, strict=True) if hit[0] >= 0]
             yield Searched(window, hits, part.cut, int(part.foreign.sum()))
 
-    def _hit(self, position: int, score: float) -> Hit:
-        faq = self.faq
+    def _hit(self, position: int, score: float, offered: bool) -> Hit:
+        faq, match = self.faq, score >= self.fitted.value
         cells = faq.rows[row := faq.owners[position]]
         answer = None if faq.answer_column is None else cells[faq.answer_column]
         entry = dict(zip(self._keys, cells, strict=True))
-        return Hit(score, score >= self.fitted.value, row, faq.wordings[position], answer, entry)
+        kind = Suggestion if offered and not match else Hit
+        return kind(score, match, self._rows[row], faq.wordings[position], answer, entry)
 
     def evaluate(
-        self, queries: trials.Labelled, *, column: str | None = None, top_k: int = TOP_K
+        self,
+        queries: trials.Labelled,
+        *,
+        column: str | None = None,
+        top_k: int = TOP_K,
+        where: Where | None = None,
     ) -> dict[str, Any]:
         """Return recall and the share of false answers, as ``qm-eval --faq --json`` prints them.
 
@@ -228,9 +319,18 @@ class Index:
             queries: Each with a cell of the entry that answers it, or None if none does.
             column: The FAQ's column that holds those cells. Without it, the one that holds most.
             top_k: How many hits count for recall.
+            where: As for ``search``.
         """
         check_top_k(top_k)
-        return trials.Trial(self._answers, self.faq, queries, column).figures(self.threshold, top_k)
+        if (index := self.filtered(where)) is None:
+            raise InputError("no entry of the FAQ has those values")
+        trial = index.trial(queries, column)
+        return trial.figures(index.fitted, trial.results(top_k), top_k)
+
+    def trial(self, queries: trials.Labelled, column: str | None) -> trials.Trial:
+        """Return labelled queries, ready to be asked."""
+        labelled = trials.checked_queries(self.faq, queries, column)
+        return trials.Trial(self.answers, self.faq, labelled)
 
     def calibrated(
         self,
@@ -239,7 +339,15 @@ class Index:
         column: str | None = None,
         false_answers: float = FALSE_ANSWERS,
     ) -> Index:
-        """Return a twin whose threshold is fitted to real queries, given as for ``evaluate``."""
+        """Return a twin that has learned from real queries, given as for ``evaluate``.
+
+        They teach the ranking, and the threshold is fitted to them out of sample. They take the
+        place of any earlier ones.
+        """
         check_share(false_answers)
-        trial = trials.Trial(self._answers, self.faq, queries, column)
-        return self.with_threshold(trial.fit(false_answers))
+        labelled = trials.checked_queries(self.faq, queries, column)
+        twin = Index(
+            self._models, self.faq, self.content(), threshold=1, labelled=labelled, rows=self._rows
+        )
+        twin.fitted = trials.Trial(twin.answers, self.faq, labelled).fit(false_answers)
+        return twin

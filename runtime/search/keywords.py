@@ -2,7 +2,9 @@
 
 import re
 from array import array
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from itertools import repeat
 from typing import NamedTuple
 from zlib import crc32
 
@@ -16,8 +18,8 @@ Positions = NDArray[np.int64]
 
 _TERM = re.compile(rf"[{HAN}]|[^\W_{HAN}]+")
 _STEM = 5
-_READ = 1000
-"""Characters. No question has more terms than that."""
+MOST_TERMS = 1000
+"""So many characters are read, and no question has more terms than characters."""
 
 
 class Terms(NamedTuple):
@@ -27,16 +29,31 @@ class Terms(NamedTuple):
     hashes: NDArray[np.uint32]
 
 
-class _Hashes(dict[str, int]):
-    def __missing__(self, word: str) -> int:
-        return self.setdefault(word, crc32((word[:_STEM] if word.isalpha() else word).encode()))
+Analyser = Callable[[str], Iterable[str]]
+"""Gives the terms of a word. A Chinese character, a number or a code is one term in any case."""
 
 
-def terms_of(folded: Iterable[str]) -> Terms:
-    """Take Chinese characters, the first letters of other words, and whole numbers and codes."""
-    starts, hashes, known = [0], array("I"), _Hashes()
+def stem(word: str) -> list[str]:
+    """Return a word's first letters."""
+    return [word[:_STEM]]
+
+
+def trigrams(word: str) -> list[str]:
+    """Return each three letters in a row, most of which a typo or an inflection leaves."""
+    return [f" {word} "[at : at + 3] for at in range(len(word))]
+
+
+@lru_cache(1 << 14)
+def _hashes(word: str, analyser: Analyser) -> tuple[int, ...]:
+    return tuple(crc32(term.encode()) for term in (analyser(word) if word.isalpha() else [word]))
+
+
+def terms_of(folded: Iterable[str], analyser: Analyser = stem) -> Terms:
+    """Return the distinct terms of each question."""
+    starts, hashes, same = [0], array("I"), repeat(analyser)
     for text in folded:
-        hashes.extend(sorted(set(map(known.__getitem__, _TERM.findall(text, 0, _READ)))))
+        words = _TERM.findall(text, 0, MOST_TERMS)
+        hashes.extend(sorted(set().union(*map(_hashes, words, same, strict=False))))
         starts.append(len(hashes))
     return Terms(np.array(starts, np.int64), np.array(hashes, np.uint32))
 
@@ -53,15 +70,23 @@ class KeywordIndex:
         holders = owners[np.argsort(numbers, kind="stable")]
         first_holder = np.append(0, counts).cumsum(dtype=np.int64)
         self._postings = Postings(vocabulary, weights, first_holder, holders, *own, lengths)
+        self.size = len(vocabulary)
+
+    def vectors(self, texts: Terms) -> tuple[Positions, NDArray[np.int32], NDArray[np.float32]]:
+        """Return unit TF-IDF vectors in compressed rows. An unknown term is ``size``, with 0."""
+        numbers = np.empty(len(texts.hashes), np.int32)
+        values = np.empty(len(texts.hashes), np.float32)
+        self._postings.weigh(*texts, numbers, values)
+        return texts.starts, numbers, values
 
     def find(self, queries: Terms, which: Positions, count: int) -> Positions:
         """Return the questions that share the most rare terms with each query, and then -1."""
         found = np.full((len(which), count), -1, np.int64)
-        self._postings.best(*queries, which, np.empty(_READ, np.int64), found)
+        self._postings.best(*queries, which, np.empty(MOST_TERMS, np.int64), found)
         return found
 
     def overlaps(self, queries: Terms, which: Positions, among: Positions) -> NDArray[np.float32]:
         """Return from 0 to 1 how much each query shares with the questions in its row."""
         shared = np.zeros(among.shape, np.float32)
-        self._postings.overlaps(*queries, which, among, np.empty(_READ, np.int64), shared)
+        self._postings.overlaps(*queries, which, among, np.empty(MOST_TERMS, np.int64), shared)
         return shared

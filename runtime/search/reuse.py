@@ -1,7 +1,9 @@
 """What a new index may take over from an earlier one."""
 
+from collections import Counter
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from qmkit.errors import InputError, ModelError
@@ -35,7 +37,7 @@ def vectors_for(
     elif earlier and earlier.vectors.shape[1] != models.width():
         raise InputError("the index is damaged: its vectors are not its model's; delete it")
     elif earlier and earlier.stored.encoded == texts:
-        notes.append(f"encoded 0 wordings, and reused {len(set(texts)):,}")
+        notes.append(f"encoded 0 texts, and reused {len(set(texts)):,}")
         return earlier.vectors
     elif earlier:
         # The model's own normalizer may make one text of a wording and its folded form.
@@ -46,7 +48,7 @@ def vectors_for(
         parts.append(earlier.vectors)
     distinct = dict.fromkeys(texts)
     fresh = [text for text in distinct if text not in known]
-    notes.append(f"encoded {len(fresh):,} wordings, and reused {len(distinct) - len(fresh):,}")
+    notes.append(f"encoded {len(fresh):,} texts, and reused {len(distinct) - len(fresh):,}")
     if fresh:
         encoded = models.encode(fresh, progress)
         known.update((text, at) for at, text in enumerate(fresh, sum(map(len, parts))))
@@ -62,21 +64,34 @@ def vectors_for(
 
 
 def threshold_for(
-    models: Models, faq: Faq, stored: Stored, false_answers: float, notes: list[str]
+    models: Models,
+    faq: Faq,
+    texts: list[str],
+    stored: Stored,
+    false_answers: float,
+    notes: list[str],
 ) -> Threshold | None:
     """Return the earlier threshold if it still holds. One of the user's own outlasts edits."""
     earlier = stored.threshold
     both = list(zip(models.identities(), (stored.matcher, stored.retriever), strict=True))
     holds = all(own.succeeds(old) for own, old in both) and false_answers == earlier.false_answers
-    is_current = stored.encoded is not None  # The scores of format 1 knew of no conflicts.
+    is_current = stored.encoded is not None  # Format 1 scored pairs, and learned nothing.
     if is_current:
         holds = holds and all(own.curves == old.curves for own, old in both)
     if earlier.source == "faq":
-        fields = "wordings", "owners", "answers"
-        same_faq = all(getattr(faq, name) == getattr(stored.faq, name) for name in fields)
-        return earlier if holds and is_current and same_faq else None
+        same_faq = texts == stored.encoded and all(
+            getattr(faq, name) == getattr(stored.faq, name) for name in ("owners", "answers")
+        )
+        return earlier if holds and same_faq else None
     if not holds:
         notes.append(f"the earlier threshold, {earlier}, no longer applies")
     elif not is_current:  # The queries that it may have been fitted to are not stored.
         notes.append(f"the threshold, {earlier}, is from before scores moved; check it")
     return earlier if holds else None
+
+
+def changes(earlier: Faq, faq: Faq) -> str:
+    """Say how many entries came and went. One that was edited did both."""
+    encode = msgspec.json.Encoder(enc_hook=str).encode
+    old, new = (Counter(map(encode, each.rows)) for each in (earlier, faq))
+    return f"{(new - old).total():,} entries came and {(old - new).total():,} went"

@@ -16,11 +16,12 @@ from qmkit.atomic import whole_file
 from qmkit.errors import InputError
 from qmkit.files.faq import Faq
 from qmkit.scoring.nearest import Vectors
+from qmkit.search.corpus import LabelledQueries
 from qmkit.search.models import Identity
 from qmkit.search.threshold import Threshold
 
 FORMAT = 2
-"""Format 2 encodes each wording folded and without boilerplate, and its scores have conflicts."""
+"""Format 2 encodes the whole corpus, folded and without boilerplate, and keeps labelled queries."""
 _SIGNATURE = b"qmkit index "
 _FIRST_LINE = re.compile(_SIGNATURE + rb"(\d{1,9}) (.*)\n")
 
@@ -34,9 +35,10 @@ class Stored(msgspec.Struct, frozen=True):
     faq: Faq
     encoded: list[str] | None = None
     """What each vector was made from. In format 1, that is the wording as it was written."""
+    labelled: LabelledQueries = msgspec.field(default_factory=LabelledQueries)
 
     def __post_init__(self) -> None:
-        if self.encoded is not None and len(self.encoded) != len(self.faq.wordings):
+        if self.encoded is not None and len(self.encoded) < len(self.faq.wordings):
             raise ValueError("its wordings and their plain forms do not fit together")
 
 
@@ -115,7 +117,9 @@ def read_index(path: Path) -> Saved:
         raise DamagedIndexError(path, "it does not match its checksum")
     try:
         stored = msgspec.json.decode(described, type=Stored)
-        vectors = np.frombuffer(numbers, "<f2").reshape(len(stored.faq.wordings), -1)
+        vectors = np.frombuffer(numbers, "<f2").reshape(
+            len(stored.encoded or stored.faq.wordings), -1
+        )
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise DamagedIndexError(path, str(error)) from error
     widened = vectors.astype(np.float32)

@@ -1,7 +1,7 @@
-"""The score from which a hit is an answer.
+"""The scores from which a hit is an answer, and from which it is worth a suggestion.
 
 The best of many entries scores high by chance, so a threshold for pairs accepts far too much.
-This one is fitted to the best scores of queries whose own answer is withheld.
+This one is fitted to the best scores of queries that have no answer, or whose own is withheld.
 """
 
 from typing import Annotated, Literal
@@ -11,10 +11,22 @@ from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from qmkit.errors import InputError
+from qmkit.model.calibration import sigmoid
 
 FALSE_ANSWERS = 0.05
 _RISK = 0.1
 """The chance that the true share of false answers is above the one that was allowed."""
+_MARGIN = 0.7
+"""Real queries lie nearer to a FAQ than its own wordings do, so those are allowed less."""
+_TRUSTED_ANSWERS = 600
+"""With so many answers, a FAQ's own trials and the usual spread count alike."""
+_LEAST_MEDIAN, _USUAL_SPREAD = -2.0, 1.4
+"""In log-odds. The spread is from the trials' median to the threshold for ``FALSE_ANSWERS``."""
+_CROWDING, _USUAL_NEAREST = 0.65, -2.5
+"""A FAQ whose answers are close to each other is also asked much that is close and uncovered."""
+_DUPLICATE = 3.5
+"""Two entries with such log-odds as a pair mean the same."""
+_SUGGESTED, _SUGGESTED_SHARE, _LATER_SHARE = 0.15, 0.29, 0.4
 
 
 class Threshold(Struct, frozen=True):
@@ -28,14 +40,24 @@ class Threshold(Struct, frozen=True):
     def __str__(self) -> str:
         if self.source == "given":
             return "as given"
-        own = "the FAQ's own wordings" if self.source == "faq" else "your queries"
-        return (
-            f"for at most {100 * self.false_answers:g}% false answers to {self.trials:,} of {own}"
-        )
+        aim = f"{100 * self.false_answers:g}% false answers"
+        if self.source == "faq":
+            return f"for about {aim}, from {self.trials:,} of the FAQ's own wordings"
+        return f"for at most {aim} to {self.trials:,} of your queries"
+
+    def lowest_offered(self, best: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the lowest score of a hit that is shown, for queries with these best scores.
+
+        Once the best is worth a suggestion, the next ones cost the reader little.
+        """
+        least = min(_SUGGESTED, _SUGGESTED_SHARE * self.value)
+        return np.where(best >= least, _LATER_SHARE * least, least)
 
 
-def given(value: float) -> Threshold:
+def given(value: float | Threshold) -> Threshold:
     """Return a threshold that the user chose."""
+    if isinstance(value, Threshold):
+        return value
     if not 0 <= value <= 1:
         raise InputError(f"a threshold is from 0 to 1, not {value}")
     return Threshold(float(value), "given")
@@ -50,6 +72,37 @@ def check_share(false_answers: float | None) -> None:
 def fewest_trials(false_answers: float) -> int:
     """Return how many trials it takes to vouch for a share."""
     return int(np.ceil(np.log(_RISK) / np.log1p(-false_answers)))
+
+
+def from_wordings(
+    log_odds: NDArray[np.float64], nearest: NDArray[np.float64], answers: int, false_answers: float
+) -> float:
+    """Return a threshold, given the best log-odds of a FAQ's wordings with their answers withheld.
+
+    The highest of those tell little in a FAQ of few answers: they come from entries that were
+    written to be told apart, or that mean the same. Its threshold lies a usual spread above their
+    median, and moves to their own high quantile as the answers grow in number.
+
+    Args:
+        log_odds: Those of the trials.
+        nearest: Those of each trial and its nearest text, as a pair.
+        answers: How many the FAQ has.
+        false_answers: The share of uncovered queries that may be answered.
+    """
+    scores, distinct = sigmoid(log_odds).round(6), nearest < _DUPLICATE
+    bounded = log_odds.clip(_LEAST_MEDIAN)
+    median, high = np.quantile(np.append(bounded[distinct], _LEAST_MEDIAN), [0.5, 0.8])
+    # In an exponential tail, the distance from the median grows with this.
+    rarity = np.log(0.5 / false_answers)
+    crowding = (np.median(nearest.clip(-99)) - _USUAL_NEAREST).clip(-0.5, 1.5)
+    spread = _USUAL_SPREAD + _CROWDING * crowding
+    usual = median + spread * rarity / np.log(0.5 / FALSE_ANSWERS)
+    own = np.clip(above_false_answers(scores, _MARGIN * false_answers), 1e-6, 1 - 1e-6)
+    # Duplicates may raise that no further than the other trials' tail could reach.
+    reach = median + 1.5 * (high - median) * rarity / np.log(0.5 / 0.2)
+    trust = answers**2 / (answers**2 + _TRUSTED_ANSWERS**2)
+    fitted = trust * min(np.log(own / (1 - own)), max(reach, usual)) + (1 - trust) * usual
+    return round(float(sigmoid(fitted)), 6)
 
 
 def above_false_answers(scores: NDArray[np.float64], false_answers: float) -> float:

@@ -1,0 +1,105 @@
+"""From what is known of a query's candidates to their order, and the chance that each is right.
+
+The weights were chosen on the dev splits of the search benchmarks, one set for all of them.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qmkit.model.conflict_weights import SURE, Findings, corrected, weights_of
+from qmkit.search.catalogue import LogOdds
+from qmkit.search.keywords import Positions
+from qmkit.search.ridge import Prediction
+
+Mask = NDArray[np.bool_]
+
+_VOTE, _CENTROID, _LOG_SIZE = 5.5, 1.5, -0.3
+"""These rank the answers. Without the last, one with many wordings would win too often."""
+_SURE_CENTROID, _TIGHTNESS, _LOG_LENGTH, _RIVAL, _BIAS = 4.0, -4.5, 1.3, -1.9, -6.4
+"""These only say how sure the first is. Wordings that are all alike vouch for less around them,
+and a long query lies further from every wording than a short one that means the same."""
+_LENGTHS = 12, 120
+_NEAR_COPY, _SUREST_PAIR = 1.5, 8.0
+"""An answer's log-odds are at least those of its best pair less the first, whatever its rivals."""
+_GAP = 1.5
+"""A later answer has at most the first one's log-odds, less this many times its lag in rank."""
+_WORTH_JUDGING = -1.5
+"""Lower log-odds are less than a conflict leaves of a sure match, so none is looked for."""
+_JUDGED_SHARE = 0.6
+"""Where the matcher reads a pair again, this share of the change in its log-odds counts."""
+
+
+class Candidates:
+    """A row of candidates for each query.
+
+    Attributes:
+        is_own: Where the query is a spelling of the candidate.
+    """
+
+    def __init__(
+        self,
+        found: Prediction,
+        as_pairs: LogOdds,
+        sizes: Positions,
+        letters: Positions,
+        counts: Mask,
+    ) -> None:
+        """Weigh the evidence.
+
+        Args:
+            found: What the regression says of each candidate's answer.
+            as_pairs: The log-odds of the query and the candidate as a pair.
+            sizes: How many texts that answer has.
+            letters: Each query's length.
+            counts: The one candidate that stands for each answer.
+        """
+        rank = _VOTE * found.votes + _CENTROID * found.centroids + _LOG_SIZE * np.log(sizes)
+        self._rank, self._votes = np.where(counts, rank, -np.inf), found.votes * counts
+        self._alone = self._rank + _SURE_CENTROID * found.centroids + _TIGHTNESS * found.tightness
+        self._alone += _LOG_LENGTH * np.log(letters.clip(*_LENGTHS))[:, None] + _BIAS
+        self._least = np.where(counts, np.minimum(as_pairs, _SUREST_PAIR) - _NEAR_COPY, -np.inf)
+        self._findings = np.zeros(counts.shape, np.uint8)
+        self.is_own = counts & (as_pairs == SURE)
+
+    def likely(self) -> Mask:
+        """Return those that could be a match."""
+        return np.maximum(self._alone, self._least) > _WORTH_JUDGING
+
+    def keep_best(self, count: int) -> Mask:
+        """Drop all but the best few of each row, and return those."""
+        kept = (np.argsort(self._order()) < count) & (self._rank > -np.inf)
+        self._rank[~kept] = -np.inf
+        return kept
+
+    def revise(
+        self, judged: Mask, change: LogOdds, findings: Findings, weights: Mapping[str, float]
+    ) -> None:
+        """Take in what a closer look at some pairs found.
+
+        An answer with a conflict gives way to a close rival, and no longer makes that one unsure.
+        """
+        kept = weights_of(findings, weights)
+        self._rank[judged] += _JUDGED_SHARE * change + np.log(kept) / 2
+        self._alone[judged] += _JUDGED_SHARE * change
+        self._least[judged] += change
+        self._votes[judged] *= kept
+        self._findings[judged] = findings
+
+    def best(self, count: int, weights: Mapping[str, float]) -> tuple[Positions, LogOdds]:
+        """Return the columns of each row's best, and their log-odds, which are -inf for none."""
+        at = np.arange(len(self._rank))[:, None], self._order()[:, : count + 1]
+        rank, votes = self._rank[at], np.maximum(self._votes[at], 0)
+        rivals = np.repeat(votes[:, :1], votes.shape[1], axis=1)
+        rivals[:, 0] = votes[:, 1:2].sum(axis=1)
+        own = np.maximum(self._alone[at] + _RIVAL * rivals, self._least[at])
+        own = corrected(np.minimum(own, SURE - 1), self._findings[at], weights)
+        with np.errstate(invalid="ignore"):  # A row may have no candidate at all.
+            behind = own[:, :1] - _GAP * np.maximum(rank[:, :1] - rank, 0)
+        log_odds = np.where(rank > -np.inf, np.minimum(behind, own.clip(_WORTH_JUDGING)), -np.inf)
+        log_odds[self.is_own[at]] = SURE
+        return at[1], log_odds
+
+    def _order(self) -> Positions:
+        return np.argsort(np.where(self.is_own, -np.inf, -self._rank), kind="stable")
