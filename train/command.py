@@ -1,4 +1,4 @@
-"""``qm-train``: from labelled pairs, or groups of wordings, to a checkpoint for ``qm-export``."""
+"""``qm-train``: from labelled pairs, groups or a FAQ, to a checkpoint for ``qm-export``."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +15,7 @@ _BY_DATA = "  [default: by the amount of data]"
 
 def train_command(
     train: Annotated[
-        Path, typer.Argument(help="Labelled pairs, matching pairs or groups of wordings.")
+        Path, typer.Argument(help="Labelled pairs, matching pairs, groups of wordings or a FAQ.")
     ],
     dev: Annotated[
         Path | None,
@@ -54,7 +54,9 @@ def train_command(
     ] = None,
     preset: Annotated[Preset | None, typer.Option(help="Use the published settings.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help=f"At most.{_BY_DATA}")] = None,
-    batch_size: Annotated[int | None, typer.Option(min=2, help=f"In pairs.{_BY_DATA}")] = None,
+    batch_size: Annotated[
+        int | None, typer.Option(min=2, help=f"In pairs or wordings.{_BY_DATA}")
+    ] = None,
     learning_rate: Annotated[
         float | None, typer.Option(help="The peak rate.  [default: by batch size and width]")
     ] = None,

@@ -19,7 +19,7 @@ _BASES = {"ernie": "nghuyong/ernie-3.0-medium-zh", "glyce": "google-bert/bert-ba
 _EPOCHS = {2_000: 6, 10_000: 4, 400_000: 2, math.inf: 1}
 _BATCH_SIZES = {2_000: 16, 10_000: 32, 100_000: 64, math.inf: 128}
 _QUESTION_TOKENS = 128
-_GROUP_RATE = 2
+_GROUP_RATE = 4
 """A FAQ gives few steps, and a loss over all its groups is stable at a higher rate."""
 _OWN_OPTIONS = {
     "encoder": ("--encoder", ["dssm"]),

@@ -94,6 +94,13 @@ class Encoder(nn.Module):
         )
         return Rows(states, within(packed(places[:, :1].expand_as(present) + 1)), places, present)
 
+    def freeze_lower_half(self) -> None:
+        """Leave the embeddings and the first half of a BERT-family model's layers as they are."""
+        if self.packs:
+            layers = self.model.base_model.encoder.layer
+            for module in self.model.base_model.embeddings, *layers[: len(layers) // 2]:
+                module.requires_grad_(False)
+
     @contextmanager
     def only_words(self, ids: set[int]) -> Iterator[None]:
         """Swap the word table for the rows in use, and write them back afterwards.
