@@ -1,9 +1,10 @@
 """``qm-eval``: how well a model does on labelled pairs."""
 
 import json
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, BinaryIO
 
 import typer
 from msgspec.structs import replace
@@ -15,13 +16,15 @@ from qmkit.commands.model import announce, load_model, open_model
 from qmkit.commands.shell import log
 from qmkit.errors import InputError
 from qmkit.evaluation import search
-from qmkit.evaluation.report import render
+from qmkit.evaluation.faq import FaqResults
+from qmkit.evaluation.report import render, render_faq
 from qmkit.evaluation.results import as_json, as_table, judge
 from qmkit.evaluation.sample import collect
 from qmkit.files.asked import open_questions
 from qmkit.files.pairs import open_pairs
 from qmkit.gml.options import GmlOptions
 from qmkit.progress import progress_bar
+from qmkit.scoring.matcher import Matcher
 from qmkit.search.limits import TOP_K
 
 
@@ -67,29 +70,40 @@ def evaluate(
         raise InputError("standard output is for the figures; name a file for --report")
     outputs = {None, report}
     for output in outputs:
-        shell.refuse_overwrite(output, pairs)
+        shell.refuse_overwrite(output, pairs, *filter(None, [faq]))
     reading.require(faq)
     # The one --top-k serves both GML and search.
     request.check(replace(options, top_k=None) if faq else options, pairs, *outputs)
     if faq:
-        if report or precision or request.gml or request.evidence or str(faq) == str(pairs):
-            raise InputError("--faq takes a file of its own, and no --report, --precision or GML")
-        shell.refuse_overwrite(None, faq)
+        if precision or request.gml or request.evidence or str(faq) == str(pairs):
+            raise InputError("--faq takes a file of its own, and no --precision or GML")
         source = reading.read(faq)
         with open_questions(pairs, columns, encoding, sheet) as queries:
             log.info("queries: %s", queries.describe())
             labelled, column = faqs.labelled_queries(queries, source.faq)
-        matcher = load_model(model, device, threads, outputs)
-        index = reading.build(source, reading.models(matcher), threshold=threshold)
-        announce(model, matcher, index.threshold, f" {index.fitted}")
-        figures = index.evaluate(labelled, column=column, top_k=options.top_k or TOP_K)
-        for note in search.notes(figures):
-            log.info("%s", note)
-        print(json.dumps(figures) if in_json else search.as_table(figures), flush=True)
+        with _report_file(report) as page:
+            matcher = load_model(model, device, threads, outputs)
+            models = reading.models(matcher)
+            for output in outputs:
+                shell.refuse_overwrite(output, *models.retriever.folder.rglob("*"))
+            index = reading.build(source, models, threshold=threshold)
+            announce(model, matcher, index.threshold, f" {index.fitted}")
+            found = FaqResults(index, index.trial(labelled, column), options.top_k or TOP_K)
+            figures = found.figures
+            _print(search.notes(figures), figures if in_json else search.as_table(figures))
+            if page:
+                text = render_faq(
+                    found,
+                    source=_file_title(pairs),
+                    faq=", ".join([_file_title(faq), *(reading.where or ())]),
+                    model=_model_title(model, matcher),
+                    progress=progress_bar,
+                )
+                page.write(text.encode())
         return
     with (
         open_pairs(pairs, columns=columns, encoding=encoding, sheet=sheet) as file,
-        whole_file(report) if report else nullcontext() as page,
+        _report_file(report) as page,
     ):
         log.info("%s", file.describe())
         if file.columns.label is None or all(row.label is None for row in file):
@@ -103,18 +117,37 @@ def evaluate(
         with progress_bar(len(file), "Scoring") as advance:
             sample = collect(matcher, file, advance)
         results = judge(sample, threshold, precision)
-        for note in results.notes:
-            log.info("%s", note)
-        # The figures come first, so that a disk too full for the report does not cost them.
-        text = json.dumps(as_json(results), allow_nan=False) if in_json else as_table(results)
-        print(text, flush=True)
+        _print(results.notes, as_json(results) if in_json else as_table(results))
         if page:
-            title = "standard input" if str(pairs) == "-" else pairs.name
-            name = f"{shell.choose_model(model)} ({matcher.manifest.source.name})"
-            name += " with GML" if matcher.refiner else ""
-            page.write(render(results, source=title, model=name).encode())
-    if report:
-        log.info("wrote %s", report)
+            text = render(results, source=_file_title(pairs), model=_model_title(model, matcher))
+            page.write(text.encode())
+
+
+@contextmanager
+def _report_file(report: Path | None) -> Iterator[BinaryIO | None]:
+    """Yield the stream of the report, if one is wanted. It appears if the block succeeds."""
+    if report is None:
+        yield None
+        return
+    with whole_file(report) as page:
+        yield page
+    log.info("wrote %s", report)
+
+
+def _print(notes: Iterable[str], figures: str | dict[str, Any]) -> None:
+    """Print the figures at once, so that a disk too full for the report does not cost them."""
+    for note in notes:
+        log.info("%s", note)
+    print(figures if isinstance(figures, str) else json.dumps(figures, allow_nan=False), flush=True)
+
+
+def _file_title(path: Path) -> str:
+    return "standard input" if str(path) == "-" else path.name
+
+
+def _model_title(named: str | None, matcher: Matcher) -> str:
+    title = f"{shell.choose_model(named)} ({matcher.manifest.source.name})"
+    return f"{title} with GML" if matcher.refiner else title
 
 
 def main() -> None:

@@ -67,3 +67,15 @@ def calibration(scores: NDArray[np.float32], labels: NDArray[np.bool_]) -> list[
         for pairs, total, matches in zip(*columns, strict=True)
         if (matching := share(int(matches), pairs))
     ]
+
+
+def trade_off(wrong: NDArray[np.float64], right: NDArray[np.float64]) -> list[tuple[float, float]]:
+    """Return the shares of both that reach a choice of thresholds, from the highest down.
+
+    A score below 0 reaches none.
+    """
+    steps = np.linspace(0, 1, _CURVE_STEPS)
+    levels = np.union1d(*(np.quantile(own, steps, method="lower") for own in (wrong, right)))
+    levels = levels[levels >= 0][::-1]
+    shares = (1 - np.searchsorted(np.sort(own), levels) / len(own) for own in (wrong, right))
+    return [(0.0, 0.0), *zip(*(own.tolist() for own in shares), strict=True)]

@@ -11,6 +11,7 @@ from qmkit.scoring.estimates import (
     as_lines,
     as_plain,
     at_threshold,
+    share,
 )
 from qmkit.scoring.metrics import Confusion
 from qmkit.scoring.threshold import UnreachablePrecisionError, fit_threshold, threshold_text
@@ -22,6 +23,7 @@ TITLES = {
     "f1": "F1",
     "auc": "AUC",
 }
+_USUAL_PRECISIONS = 0.9, 0.95, 0.99
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,13 +37,20 @@ class Outcome:
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """The answer to ``--precision``: an outcome, or else the best precision to be had."""
+    """What a wanted precision takes: an outcome, or else the best precision to be had."""
 
     wanted: float
     verdict: str
     outcome: Outcome | None = None
     recall_cost: float | None = None
     best_precision: float | None = None
+
+    @property
+    def has_too_few_pairs(self) -> bool:
+        """Whether the accepted pairs could not show this precision even if all of them matched."""
+        accepted = self.outcome.confusion.predicted if self.outcome else 0
+        flawless = share(accepted, accepted)
+        return flawless is None or flawless.low < self.wanted
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +91,11 @@ def judge(sample: Sample, threshold: float, precision: float | None) -> Results:
     outcome = _outcome(sample, threshold)
     target = None if precision is None else _target(sample, precision, outcome.confusion)
     return Results(sample, outcome, area_under_roc(sample.scores, sample.labels), target)
+
+
+def usual_targets(results: Results) -> list[Target]:
+    """Return the thresholds for the precisions that are most often wanted."""
+    return [_target(results.sample, each, results.outcome.confusion) for each in _USUAL_PRECISIONS]
 
 
 def _outcome(sample: Sample, threshold: float) -> Outcome:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from qmkit.scoring.estimates import Estimate, as_lines
+from qmkit.scoring.estimates import Estimate, Figures, as_lines
 
 _TITLES = {
     "first_hit": "first hit right",
@@ -27,16 +27,25 @@ def notes(figures: dict[str, Any]) -> Iterator[str]:
         yield f"{figures['unread']:,} of the queries were empty or foreign, and are left out"
 
 
-def as_table(figures: dict[str, Any]) -> str:
-    """Return the figures as a few aligned lines."""
-    estimates = {
+def titles(figures: dict[str, Any]) -> dict[str, str]:
+    """Return what each share is called."""
+    return {name: title.format(**figures) for name, title in _TITLES.items()}
+
+
+def estimates(figures: dict[str, Any]) -> Figures:
+    """Return each share with its interval."""
+    return {
         name: (ends := figures["intervals"][name]) and Estimate(figures[name], *ends)
         for name in _TITLES
     }
+
+
+def as_table(figures: dict[str, Any]) -> str:
+    """Return the figures as a few aligned lines."""
     lines = [
         f"queries    {figures['queries']:,} ({figures['covered']:,} with an entry)",
         f"threshold  {figures['threshold']}",
         "",
-        *as_lines(estimates, {name: title.format(**figures) for name, title in _TITLES.items()}),
+        *as_lines(estimates(figures), titles(figures)),
     ]
     return "\n".join(lines)
