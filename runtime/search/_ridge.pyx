@@ -76,9 +76,10 @@ cdef class Points:
 
 
 cdef Py_ssize_t choose(
-    Points own, Point query, const int64_t[::1] candidates, int32_t *marks, int64_t *chosen
+    Points own, Point query, const int64_t[::1] candidates, int32_t *marks, double *overlaps,
+    int64_t *chosen,
 ) noexcept nogil:
-    """Set chosen to the candidates that are most like the query, and return their number."""
+    """Fill in the candidates' overlaps, and those most like the query. Return how many they are."""
     cdef double[NEIGHBOURS] kept
     cdef double overlap, similarity
     cdef Py_ssize_t column, k, at, size = 0
@@ -92,6 +93,7 @@ cdef Py_ssize_t choose(
         for k in range(point.count):
             if marks[point.terms[k]]:
                 overlap += point.values[k] * query.values[marks[point.terms[k]] - 1]
+        overlaps[column] = overlap
         similarity = cosine(query.embedding, point.embedding, own.embeddings.shape[1])
         similarity += IN_MIX * (overlap - similarity)
         if size < NEIGHBOURS or similarity > kept[NEIGHBOURS - 1]:
@@ -136,9 +138,8 @@ def regress(
     const int64_t[:, ::1] candidates, Py_ssize_t eligible, int32_t[::1] marks,
     int32_t[:, ::1] links, float[::1] linked_values, double[:, :, ::1] out,
 ):
-    """Fill out[:, row, column] with what the neighbours say of that candidate's answer.
+    """Fill out[:, row, column] with the fields of a ridge.Prediction for that candidate.
 
-    Those are its vote, the query's cosine to its centroid, and the mean cosine among its texts.
     The neighbours come from the first eligible columns. marks has a zero for each term, and is
     left so. links and linked_values have room for the terms of SIDE texts, and for one more.
     """
@@ -152,7 +153,9 @@ def regress(
     with nogil:
         for row in range(which.shape[0]):
             query = queries.get(which[row])
-            size = choose(own, query, candidates[row, :eligible], &marks[0], chosen)
+            size = choose(
+                own, query, candidates[row, :eligible], &marks[0], &out[3, row, 0], chosen
+            )
             for i in range(size):
                 points[i], owners[i] = own.get(chosen[i]), answers[chosen[i]]
             points[size] = query

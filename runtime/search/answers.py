@@ -53,6 +53,8 @@ class Answers:
         self.catalogue = Catalogue(models, corpus.texts, vectors, folded, analyser=trigrams)
         self._ridge = Ridge(self.catalogue, corpus.answers, corpus.first_query)
         self._sizes = np.bincount(corpus.answers)
+        self._questions = self._sizes.copy()
+        self._questions[corpus.answers[self._wordings : corpus.first_query]] -= 1
         self.count = int(np.count_nonzero(self._sizes))
         self._by_answer = np.argsort(corpus.answers, kind="stable")
         self._starts = self._sizes.cumsum() - self._sizes
@@ -144,11 +146,15 @@ class Answers:
             self._ridge.predict(points, which, near.positions, eligible),
             near.log_odds,
             self._sizes[answers],
+            self._questions[answers],
             terms * (1 + 2 * queries.chinese[which]),  # A character says about three letters.
             counts,
         )
         positions, weights = self._shown(near.positions, counts), models.matcher.conflict_weights
-        chosen = candidates.keep_best(depth) if models.reranks else candidates.likely()
+        if models.reranks:  # With one wording for each answer, the regression knows little.
+            chosen = candidates.shortlist(depth, 1 - self.count / self._questions.sum())
+        else:
+            chosen = candidates.likely()
         if (chosen := chosen & ~candidates.is_own).any():
             asked = which[np.nonzero(chosen)[0]]
             candidates.revise(chosen, *self._judge(queries, asked, positions[chosen]), weights)

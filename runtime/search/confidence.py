@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qmkit.model.conflict_weights import SURE, Findings, corrected, weights_of
-from qmkit.search.catalogue import LogOdds
+from qmkit.search.catalogue import FOR_SEARCH, LogOdds
 from qmkit.search.keywords import Positions
 from qmkit.search.ridge import Prediction
 
@@ -21,14 +21,15 @@ _SURE_CENTROID, _TIGHTNESS, _LOG_LENGTH, _RIVAL, _BIAS = 4.0, -4.5, 1.3, -1.9, -
 """These only say how sure the first is. Wordings that are all alike vouch for less around them,
 and a long query lies further from every wording than a short one that means the same."""
 _LENGTHS = 12, 120
+_LOOKALIKE, _USUAL_OVERLAP = -9.0, 0.25
+"""A question that shares a wording's words, but not its meaning as a pair, mostly asks something
+else on the same topic. That counts against an answer until more wordings show its limits."""
 _NEAR_COPY, _SUREST_PAIR = 1.5, 8.0
 """An answer's log-odds are at least those of its best pair less the first, whatever its rivals."""
 _GAP = 1.5
 """A later answer has at most the first one's log-odds, less this many times its lag in rank."""
 _WORTH_JUDGING = -1.5
 """Lower log-odds are less than a conflict leaves of a sure match, so none is looked for."""
-_JUDGED_SHARE = 0.6
-"""Where the matcher reads a pair again, this share of the change in its log-odds counts."""
 
 
 class Candidates:
@@ -43,6 +44,7 @@ class Candidates:
         found: Prediction,
         as_pairs: LogOdds,
         sizes: Positions,
+        questions: Positions,
         letters: Positions,
         counts: Mask,
     ) -> None:
@@ -52,6 +54,7 @@ class Candidates:
             found: What the regression says of each candidate's answer.
             as_pairs: The log-odds of the query and the candidate as a pair.
             sizes: How many texts that answer has.
+            questions: How many of those are questions.
             letters: Each query's length.
             counts: The one candidate that stands for each answer.
         """
@@ -59,18 +62,26 @@ class Candidates:
         self._rank, self._votes = np.where(counts, rank, -np.inf), found.votes * counts
         self._alone = self._rank + _SURE_CENTROID * found.centroids + _TIGHTNESS * found.tightness
         self._alone += _LOG_LENGTH * np.log(letters.clip(*_LENGTHS))[:, None] + _BIAS
-        self._least = np.where(counts, np.minimum(as_pairs, _SUREST_PAIR) - _NEAR_COPY, -np.inf)
+        self._as_pairs = np.where(counts, np.minimum(as_pairs, _SUREST_PAIR), -np.inf)
+        by_model = self._as_pairs - FOR_SEARCH.other * (found.overlaps - FOR_SEARCH.usual)
+        shared = np.maximum(found.overlaps - _USUAL_OVERLAP, 0)
+        self._alone += _LOOKALIKE * shared * (1 - by_model).clip(0, 1) / (questions * questions)
         self._findings = np.zeros(counts.shape, np.uint8)
         self.is_own = counts & (as_pairs == SURE)
 
     def likely(self) -> Mask:
         """Return those that could be a match."""
-        return np.maximum(self._alone, self._least) > _WORTH_JUDGING
+        return np.maximum(self._alone, self._as_pairs - _NEAR_COPY) > _WORTH_JUDGING
 
-    def keep_best(self, count: int) -> Mask:
-        """Drop all but the best few of each row, and return those."""
+    def shortlist(self, count: int, learned: float) -> Mask:
+        """Keep the best few of each row for a model that reads pairs, and return those.
+
+        That model decides, but for a ``learned`` share that stays with the regression.
+        """
         kept = (np.argsort(self._order()) < count) & (self._rank > -np.inf)
-        self._rank[~kept] = -np.inf
+        self._alone[kept] = learned * self._alone[kept] + (1 - learned) * self._as_pairs[kept]
+        self._rank = np.where(kept, self._alone, -np.inf)
+        self._votes *= learned
         return kept
 
     def revise(
@@ -81,9 +92,9 @@ class Candidates:
         An answer with a conflict gives way to a close rival, and no longer makes that one unsure.
         """
         kept = weights_of(findings, weights)
-        self._rank[judged] += _JUDGED_SHARE * change + np.log(kept) / 2
-        self._alone[judged] += _JUDGED_SHARE * change
-        self._least[judged] += change
+        self._rank[judged] += change + np.log(kept) / 2
+        self._alone[judged] += change
+        self._as_pairs[judged] += change
         self._votes[judged] *= kept
         self._findings[judged] = findings
 
@@ -93,7 +104,7 @@ class Candidates:
         rank, votes = self._rank[at], np.maximum(self._votes[at], 0)
         rivals = np.repeat(votes[:, :1], votes.shape[1], axis=1)
         rivals[:, 0] = votes[:, 1:2].sum(axis=1)
-        own = np.maximum(self._alone[at] + _RIVAL * rivals, self._least[at])
+        own = np.maximum(self._alone[at] + _RIVAL * rivals, self._as_pairs[at] - _NEAR_COPY)
         own = corrected(np.minimum(own, SURE - 1), self._findings[at], weights)
         with np.errstate(invalid="ignore"):  # A row may have no candidate at all.
             behind = own[:, :1] - _GAP * np.maximum(rank[:, :1] - rank, 0)

@@ -34,6 +34,8 @@ class Prediction(NamedTuple):
     """The query's cosine to the mean of the answer's texts."""
     tightness: NDArray[np.float64]
     """The mean cosine among those."""
+    overlaps: NDArray[np.float64]
+    """The TF-IDF cosine of the query and the candidate itself."""
 
 
 class Ridge:
@@ -64,7 +66,7 @@ class Ridge:
         self, queries: Points, which: Positions, candidates: Positions, eligible: int
     ) -> Prediction:
         """Regress on each query's neighbours, from the first ``eligible`` in its row."""
-        found = np.zeros((3, *candidates.shape))
+        found = np.zeros((len(Prediction._fields), *candidates.shape))
         room = (NEIGHBOURS + 1) * MOST_TERMS + 1
         marks = np.zeros(self._keywords.size + 1, np.int32)
         scratch = marks, np.empty((room, 2), np.int32), np.empty(room, np.float32)
