@@ -52,7 +52,9 @@ cdef extern from "bridge.h":
             void *, void *, text, const qm_index_options *, void **, char *
         ) noexcept nogil
         qm_status (*reload_index)(void *, text, char *) noexcept nogil
-        qm_status (*search)(void *, const text *, size_t, size_t, qm_hit **, char *) noexcept nogil
+        qm_status (*search)(
+            void *, const text *, size_t, size_t, const text *, size_t, qm_hit **, char *
+        ) noexcept nogil
         void (*release)(void *) noexcept nogil
 
 cdef size_t MAX_BYTES = 4 * MAX_CELL
@@ -83,9 +85,9 @@ cdef qm_status report(error, char *out) noexcept:
     return status
 
 
-cdef str question(str side, size_t position, text start):
+cdef str decoded(str side, size_t position, text start, str remedy='"" for a missing question'):
     if start == NULL:
-        raise InputError(f'{side}[{position}] is NULL; pass "" for a missing question')
+        raise InputError(f"{side}[{position}] is NULL; pass {remedy}")
     cdef size_t size = strnlen(start, MAX_BYTES + 1)
     if size > MAX_BYTES:
         raise InputError(f"{side}[{position}] is over the limit of {MAX_CELL:,} characters")
@@ -112,7 +114,7 @@ cdef class Pairs:
         if i == self.count:
             raise StopIteration
         self.position += 1
-        return question("a", i, self.a[i]), question("b", i, self.b[i])
+        return decoded("a", i, self.a[i]), decoded("b", i, self.b[i])
 
 
 cdef qm_status load(
@@ -190,26 +192,33 @@ cdef qm_status reload_index(void *handle, text path, char *error) noexcept with 
 
 
 cdef qm_hit *pack(list found, size_t top_k) except NULL:
-    """Return one block that holds top_k hits for each query, and then their strings."""
-    cdef size_t i, j, count = len(found) * top_k, size = 1
+    """Return one block that holds top_k hits for each query, and then their strings.
+
+    Each hit's strings follow a byte for its ``suggest``, where bridge.h's SUGGEST looks for it.
+    """
+    cdef size_t i, j, count = len(found) * top_k, size = 2
     cdef list own
     cdef bytes string
     cdef text[4] strings
     for own in found:
         for hit in own:
-            for string in hit[3:]:
+            size += 1
+            for string in hit[4:]:
                 size += len(string) + 1
     cdef qm_hit *hits = <qm_hit *>malloc(count * sizeof(qm_hit) + size)
     if hits == NULL:
         raise MemoryError
     cdef char *room = <char *>(hits + count)
-    room[0] = 0
+    room[0] = room[1] = 0
+    room += 1
     for i in range(count):
         hits[i] = qm_hit(-1, NAN, 0, room, room, room, room)
     room += 1
     for i, own in enumerate(found):
         for j, hit in enumerate(own):
-            for size, string in enumerate(hit[3:]):
+            room[0] = hit[3]
+            room += 1
+            for size, string in enumerate(hit[4:]):
                 strings[size] = <text>memcpy(room, <text>string, len(string) + 1)
                 room += len(string) + 1
             hits[i * top_k + j] = qm_hit(
@@ -219,12 +228,14 @@ cdef qm_hit *pack(list found, size_t top_k) except NULL:
 
 
 cdef qm_status search(
-    void *handle, const text *queries, size_t count, size_t top_k, qm_hit **out, char *error
+    void *handle, const text *queries, size_t count, size_t top_k, const text *where,
+    size_t where_count, qm_hit **out, char *error
 ) noexcept with gil:
     cdef size_t i
     try:
-        asked = [question("queries", i, queries[i]) for i in range(count)]
-        out[0] = pack((<object>handle).search(asked, top_k), top_k)
+        asked = [decoded("queries", i, queries[i]) for i in range(count)]
+        conditions = [decoded("where", i, where[i], "COLUMN=VALUE") for i in range(where_count)]
+        out[0] = pack((<object>handle).search(asked, top_k, conditions), top_k)
     except BaseException as failure:
         return report(failure, error)
     return QM_OK

@@ -7,13 +7,14 @@ import msgspec
 
 from qmkit.files.rows import as_text
 from qmkit.scoring.matcher import Matcher
+from qmkit.search.filters import parse_where
 from qmkit.search.index import Hit, Index
 from qmkit.search.models import Models
 from qmkit.search.opening import read_source
 from qmkit.search.stored import Saved
 
-_Fields = tuple[int, float, bool, bytes, bytes, bytes, bytes]
-"""Those of a ``qm_hit``."""
+_Fields = tuple[int, float, bool, bool, bytes, bytes, bytes, bytes]
+"""Those of a ``qm_hit``, with its ``suggest`` after ``match``."""
 
 
 class IndexHandle:
@@ -41,8 +42,8 @@ class IndexHandle:
         with self._replacing:
             self._index = self._open(path, self._index.content())
 
-    def search(self, queries: list[str], top_k: int) -> list[list[_Fields]]:
-        """Return the hits of each query."""
+    def search(self, queries: list[str], top_k: int, conditions: list[str]) -> list[list[_Fields]]:
+        """Return the hits of each query, among the entries that meet the conditions."""
         index, encoded = self._index, dict[int, tuple[bytes, bytes, bytes]]()
 
         def fields(hit: Hit) -> _Fields:
@@ -51,6 +52,8 @@ class IndexHandle:
                 key = as_text(None if at is None else index.faq.rows[hit.row][at]).encode()
                 entry = msgspec.json.encode(hit.entry, enc_hook=str)
                 encoded[hit.row] = as_text(hit.answer).encode(), key, entry
-            return hit.row, hit.score, hit.match, hit.question.encode(), *encoded[hit.row]
+            question = hit.question.encode()
+            return hit.row, hit.score, hit.match, hit.suggest, question, *encoded[hit.row]
 
-        return [list(map(fields, hits)) for hits in index.search(queries, top_k)]
+        found = index.search(queries, top_k, where=parse_where(conditions))
+        return [list(map(fields, hits)) for hits in found]

@@ -22,7 +22,7 @@ typedef struct qm_index qm_index;
 /* After any status but QM_OK, qm_last_error names the cause. Later versions may add statuses. */
 typedef enum qm_status {
     QM_OK = 0,
-    QM_ERR_ARGUMENT = 1, /* NULL, a bad option, evidence, FAQ or index, or invalid text */
+    QM_ERR_ARGUMENT = 1, /* NULL, a bad option, evidence, FAQ, index or filter, or invalid text */
     QM_ERR_MODEL = 2,    /* Missing, damaged or too new; no evidence; not the index's own */
     QM_ERR_FORK = 3,     /* The handle, or the runtime, belongs to the process before a fork */
     QM_ERR_MEMORY = 4,
@@ -79,7 +79,7 @@ typedef struct qm_index_options {
 typedef struct qm_hit {
     int64_t row; /* The entry's position in the FAQ, from 0 */
     float score;
-    int32_t match;        /* 1 if the score reaches the index's threshold, else 0 */
+    int32_t match;        /* 1 if the score reaches the threshold, else 0; see qm_hit_suggest */
     const char *question; /* The wording that was found */
     const char *answer;   /* "" if the FAQ has no such column, and the same for id */
     const char *id;
@@ -120,8 +120,9 @@ QM_API qm_status qm_index_load(const qm_model *model, const char *path,
                                const qm_index_options *options, qm_index **out);
 
 /* Replaces an index's content with another file's, under the same models and options, and encodes
- * only new wordings. Borrows path. Thread-safe, also during searches: each sees the whole old
- * content or the whole new. On failure the old stays. */
+ * only new wordings. A threshold that was given or calibrated stays, unless the file has such a
+ * one and options.threshold was 0. Borrows path. Thread-safe, also during searches: each sees the
+ * whole old content or the whole new. On failure the old stays. */
 QM_API qm_status qm_index_reload(qm_index *index, const char *path);
 
 /* Finds the top_k best answers, from 1 to 1,000, to each of n queries. Those of queries[i] are
@@ -131,7 +132,21 @@ QM_API qm_status qm_index_reload(qm_index *index, const char *path);
 QM_API qm_status qm_search(const qm_index *index, const char *const *queries, size_t n,
                            size_t top_k, qm_hit **hits);
 
-/* Releases what qm_search gave; NULL is allowed. Thread-safe. */
+/* As qm_search, with the same ownership and thread safety, among only the entries that meet
+ * n_where conditions of the form "COLUMN=VALUE". An entry must have one of the values given for
+ * each column; if none does, there are no hits. Those entries are learned, and given a threshold,
+ * as if they were alone, so a filter's first use may take seconds. Borrows where, which may be
+ * NULL if n_where is 0. */
+QM_API qm_status qm_search_where(const qm_index *index, const char *const *queries, size_t n,
+                                 size_t top_k, const char *const *where, size_t n_where,
+                                 qm_hit **hits);
+
+/* 1 if a hit is no match, but worth a "did you mean"; else 0, also for NULL and where row is -1.
+ * Borrows hit, which is one that a search gave, or a copy of one, until qm_hits_free.
+ * Thread-safe. */
+QM_API int32_t qm_hit_suggest(const qm_hit *hit);
+
+/* Releases what a search gave; NULL is allowed. Thread-safe. */
 QM_API void qm_hits_free(qm_hit *hits);
 
 /* Releases an index; NULL is allowed. No other thread may be using it. */

@@ -42,9 +42,9 @@ static qm_status check_index(const qm_index *index) {
     return check_process(&index->held, "index");
 }
 
-static qm_status check_count(size_t n) {
+static qm_status check_count(const char *name, size_t n) {
     if (n <= PTRDIFF_MAX / sizeof(char *)) return QM_OK;
-    return fail(QM_ERR_ARGUMENT, "n is %zu, more than any array holds; was it negative?", n);
+    return fail(QM_ERR_ARGUMENT, "%s is %zu, more than any array holds; was it negative?", name, n);
 }
 
 static qm_status check_reserved(const uint64_t *reserved, size_t bytes) {
@@ -107,7 +107,7 @@ static qm_status score(const qm_model *model, bool gml, const char *const *a, co
         return fail(QM_ERR_ARGUMENT, "%s is NULL; pass an array of n items",
                     !a ? "a" : !b ? "b" : "scores");
     struct call call;
-    if ((status = check_count(n)) != QM_OK || (status = enter(&call)) != QM_OK) return status;
+    if ((status = check_count("n", n)) || (status = enter(&call))) return status;
     status = call.bridge->score(model->held.handle, gml, a, b, n, scores, message);
     leave(&call);
     return status;
@@ -176,17 +176,29 @@ qm_status qm_index_reload(qm_index *index, const char *path) {
 
 qm_status qm_search(const qm_index *index, const char *const *queries, size_t n, size_t top_k,
                     qm_hit **hits) {
+    return qm_search_where(index, queries, n, top_k, NULL, 0, hits);
+}
+
+qm_status qm_search_where(const qm_index *index, const char *const *queries, size_t n, size_t top_k,
+                          const char *const *where, size_t n_where, qm_hit **hits) {
     if (!hits) return fail(QM_ERR_ARGUMENT, "hits is NULL; pass the address of a qm_hit pointer");
     *hits = NULL;
     qm_status status = check_index(index);
     if (status != QM_OK) return status;
     if (n && !queries) return fail(QM_ERR_ARGUMENT, "queries is NULL; pass an array of n items");
+    if (n_where && !where)
+        return fail(QM_ERR_ARGUMENT, "where is NULL; pass an array of n_where items");
     struct call call;
-    if ((status = check_count(n)) || (status = enter(&call))) return status;
-    status = call.bridge->search(index->held.handle, queries, n, top_k, hits, message);
+    if ((status = check_count("n", n)) || (status = check_count("n_where", n_where)) ||
+        (status = enter(&call)))
+        return status;
+    status =
+        call.bridge->search(index->held.handle, queries, n, top_k, where, n_where, hits, message);
     leave(&call);
     return status;
 }
+
+int32_t qm_hit_suggest(const qm_hit *hit) { return hit && hit->question && SUGGEST(hit); }
 
 void qm_hits_free(qm_hit *hits) { free(hits); }
 

@@ -7,6 +7,9 @@
 /* The name of the capsule that holds a `struct bridge`. Only one version's parts fit together. */
 #define BRIDGE_NAME "qmkit.libqm " QM_VERSION
 #define ERROR_SIZE 2048
+/* qm_hit cannot grow without breaking compiled programs, so the byte before a hit's question
+ * holds its `suggest`. */
+#define SUGGEST(hit) ((hit)->question[-1])
 
 struct bridge {
     qm_status (*load)(const char *dir, const qm_options *options, void **handle, qm_info *info,
@@ -17,7 +20,7 @@ struct bridge {
                             const qm_index_options *options, void **handle, char *error);
     qm_status (*reload_index)(void *handle, const char *path, char *error);
     qm_status (*search)(void *handle, const char *const *queries, size_t n, size_t top_k,
-                        qm_hit **hits, char *error);
+                        const char *const *where, size_t n_where, qm_hit **hits, char *error);
     void (*release)(void *handle);
 };
 

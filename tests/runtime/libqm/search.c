@@ -3,6 +3,10 @@
 
 #include <sys/wait.h>
 
+/* Programs that are already compiled step through arrays of hits. */
+_Static_assert(sizeof(qm_hit) == 16 + 4 * sizeof(char *) && offsetof(qm_hit, question) == 16,
+               "qm_hit must not change");
+
 static char **files;
 
 static qm_index *open_index(const qm_index_options *options) {
@@ -13,23 +17,30 @@ static qm_index *open_index(const qm_index_options *options) {
     return index;
 }
 
-/* Prints ten hits for each line of the input, after the index is gone. */
+/* Prints ten hits for each line of the input, after the index is gone. A line with an equals sign
+ * is a condition for them all. */
 static void table(void) {
-    const char *queries[64];
-    size_t n = 0, size;
-    for (char *line = NULL; getline(&line, &size, stdin) > 0; line = NULL)
-        queries[n++] = strsep(&line, "\n");
-    qm_index_options options = {.threshold = 0.25};
+    const char *queries[64], *where[64];
+    size_t n = 0, n_where = 0, size;
+    for (char *line = NULL; getline(&line, &size, stdin) > 0; line = NULL) {
+        const char **place = strchr(line, '=') ? where + n_where++ : queries + n++;
+        *place = strsep(&line, "\n");
+    }
+    qm_index_options options = {.threshold = 0.9999};
     qm_model *retriever = NULL;
     if (files[1]) OK(qm_model_load(files[1], NULL, &retriever));
     options.retriever = retriever;
     qm_index *index = open_index(&options);
     qm_hit *hits;
-    OK(qm_search(index, queries, n, 10, &hits));
+    OK(n_where ? qm_search_where(index, queries, n, 10, where, n_where, &hits)
+               : qm_search(index, queries, n, 10, &hits));
     qm_index_free(index);
-    for (qm_hit *hit = hits; hit < hits + 10 * n; hit++)
-        printf("%lld\t%.6f\t%d\t%s\t%s\t%s\t%s\n", (long long)hit->row, hit->score, hit->match,
-               hit->question, hit->answer, hit->id, hit->entry);
+    for (qm_hit *hit = hits; hit < hits + 10 * n; hit++) {
+        qm_hit copy = *hit;
+        CHECK(qm_hit_suggest(&copy) == qm_hit_suggest(hit));
+        printf("%lld\t%.6f\t%d\t%d\t%s\t%s\t%s\t%s\n", (long long)hit->row, hit->score, hit->match,
+               qm_hit_suggest(hit), hit->question, hit->answer, hit->id, hit->entry);
+    }
     qm_hits_free(hits);
 }
 
@@ -54,7 +65,17 @@ static void arguments(void) {
     REFUSED(qm_search(index, A, 1, -1, &hits), QM_ERR_ARGUMENT, "top_k");
     REFUSED(qm_search(index, bad, 2, 1, &hits), QM_ERR_ARGUMENT, "queries[1] is not UTF-8");
     REFUSED(qm_search(index, missing, 1, 1, &hits), QM_ERR_ARGUMENT, "queries[0] is NULL");
-    CHECK(!hits);
+    const char *unknown[] = {"id=track", "region=north"}, *nothing[] = {"id=absent"};
+    REFUSED(qm_search_where(index, A, 1, 1, NULL, 1, &hits), QM_ERR_ARGUMENT, "where is NULL");
+    REFUSED(qm_search_where(index, A, 1, 1, unknown, -1, &hits), QM_ERR_ARGUMENT, "n_where is");
+    REFUSED(qm_search_where(index, A, 1, 1, missing, 1, &hits), QM_ERR_ARGUMENT, "where[0] is NULL");
+    REFUSED(qm_search_where(index, A, 1, 1, bad, 2, &hits), QM_ERR_ARGUMENT, "where[1] is not UTF");
+    REFUSED(qm_search_where(index, A, 1, 1, bad, 1, &hits), QM_ERR_ARGUMENT, "COLUMN=VALUE");
+    REFUSED(qm_search_where(index, A, 1, 1, unknown, 2, &hits), QM_ERR_ARGUMENT, "'region'");
+    CHECK(!hits && !qm_hit_suggest(NULL) && !qm_hit_suggest(&(qm_hit){0}));
+    OK(qm_search_where(index, A, 1, 1, nothing, 1, &hits));
+    CHECK(hits->row == -1);
+    qm_hits_free(hits);
     OK(qm_search(index, NULL, 0, 1, &hits));
     qm_hits_free(hits);
     int status;

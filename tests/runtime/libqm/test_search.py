@@ -10,24 +10,29 @@ from qmkit import Index, Matcher
 from support import FAQ
 
 QUERIES = ["话费余额如何查询？", "", "I forgot my password"]
+IDS = ["password", "balance", "refund"]
 
 
 @pytest.mark.parametrize("reranks", [False, True])
 def test_hits_are_those_of_python(host, small, cross, reranks):
     model, retrievers = (cross, [small]) if reranks else (small, [])
     retriever = Matcher.load(small) if reranks else None
-    index = Index.build(Matcher.load(model), FAQ, retriever=retriever, threshold=0.25)
+    index = Index.build(Matcher.load(model), FAQ, retriever=retriever, threshold=0.9999)
     index.save("常见问题.qmi")
-    expected = []
-    for hits in index.search(QUERIES, 10):
-        for score, match, row, question, answer, entry in hits:
-            cells = json.dumps(entry, ensure_ascii=False, separators=(",", ":"))
-            expected.append(
-                f"{row}\t{score:.6f}\t{match:d}\t{question}\t{answer}\t{entry['id']}\t{cells}"
-            )
-        expected += ["-1\tnan\t0\t\t\t\t"] * (10 - len(hits))
-    for path in FAQ, "常见问题.qmi":
-        said = run_c(host("search"), "table", model, path, *retrievers, text="\n".join(QUERIES))
+    for path, ids in (FAQ, []), ("常见问题.qmi", IDS):
+        found, expected = index.search(QUERIES, 10, where={"id": ids} if ids else None), []
+        assert len(found[0]) == len(ids or index.faq.rows)
+        assert {hit.suggest for hits in found for hit in hits} == {False, True}
+        for hits in found:
+            for hit in hits:
+                cells = json.dumps(hit.entry, ensure_ascii=False, separators=(",", ":"))
+                numbers = f"{hit.row}\t{hit.score:.6f}\t{hit.match:d}\t{hit.suggest:d}"
+                expected.append(
+                    "\t".join([numbers, hit.question, hit.answer, hit.entry["id"], cells])
+                )
+            expected += ["-1\tnan\t0\t0\t\t\t\t"] * (10 - len(hits))
+        lines = "\n".join([*QUERIES, *(f"id={each}" for each in ids)])
+        said = run_c(host("search"), "table", model, path, *retrievers, text=lines)
         assert said.splitlines() == expected
 
 
