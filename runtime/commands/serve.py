@@ -14,6 +14,7 @@ from qmkit.commands.model import announce
 from qmkit.commands.shell import log
 from qmkit.errors import InputError, QmError
 from qmkit.scoring.matcher import Matcher
+from qmkit.scoring.threshold import threshold_text
 from qmkit.serve.limits import Limits
 
 _USUAL = Limits()
@@ -42,6 +43,13 @@ def serve(
     faq: Annotated[
         Path | None, typer.Option(metavar="F", help="A FAQ or a saved index, for /search.")
     ] = None,
+    threshold: Annotated[
+        float | None,
+        shell.threshold_option(
+            "The lowest score of a match: in /search with --faq, and otherwise in /score.",
+            "fitted to the FAQ, or the model's",
+        ),
+    ] = None,
     api_key: Annotated[
         str | None,
         typer.Option(metavar="KEY", help="What clients must send.  [default: $QM_API_KEY]"),
@@ -67,11 +75,18 @@ def serve(
     with server.bind(host, port, guarded=bool(key) or no_auth) as listener:
         source = reading.read(faq) if faq else None
         matcher = Matcher.load(model, device=device, threads=threads)
-        announce(model, matcher, matcher.threshold)
         models = reading.models(matcher) if source else None
-        index = reading.build(source, models) if source and models else None
-        app = create_app(matcher, index, api_key=key, anonymous=no_auth, limits=limits)
+        index = reading.build(source, models, threshold=threshold) if source and models else None
+        app = create_app(
+            matcher,
+            index,
+            api_key=key,
+            anonymous=no_auth,
+            limits=limits,
+            threshold=None if faq else threshold,
+        )
         service, reloading = app.state.service, threading.Lock()
+        announce(model, matcher, (index or service).threshold, f" {index.fitted}" if index else "")
         del source, index
 
         def reload() -> None:
@@ -80,11 +95,14 @@ def serve(
             with reloading:
                 try:
                     earlier = service.index.content()
-                    service.index = reading.build(reading.read(faq), models, earlier=earlier)
+                    service.index = index = reading.build(
+                        reading.read(faq), models, earlier=earlier, threshold=threshold
+                    )
                 except (QmError, OSError) as error:
                     log.error("the FAQ stays as it was: %s", error)
                 else:
-                    log.info("now serving that FAQ")
+                    value = threshold_text(index.threshold)
+                    log.info("now serving that FAQ, threshold %s %s", value, index.fitted)
 
         gc.freeze()  # A collection would walk over all that is loaded, in some request's time.
         server.run(app, listener, reload)

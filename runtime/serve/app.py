@@ -53,6 +53,7 @@ def create_app(
     api_key: str | None = None,
     anonymous: bool = False,
     limits: Limits | None = None,
+    threshold: float | None = None,
 ) -> Starlette:
     """Return what ``qm-serve`` runs, for any ASGI server on asyncio.
 
@@ -62,9 +63,10 @@ def create_app(
         api_key: What clients must send as a bearer token.
         anonymous: Without a key, answer to any host name and not only to localhost.
         limits: The bounds on bodies, batches and the queue.
+        threshold: The lowest score of a match in ``/score``, in place of the model's.
     """
     limits = limits or Limits()
-    gate, service = Gate(limits, api_key, anonymous), Service(matcher, index, limits)
+    gate, service = Gate(limits, api_key, anonymous), Service(matcher, index, limits, threshold)
 
     async def metrics(_: Request) -> Response:
         return Response(service.metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

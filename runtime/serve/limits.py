@@ -6,6 +6,8 @@ from qmkit.errors import InputError
 
 READING_SECONDS = 30
 """How long the headers may take to come, and then the body."""
+WHERE_BYTES = 4096
+"""The size of a filter as compact JSON. It is kept for as long as its index is."""
 
 REFUSALS = {
     400: ("Empty", "The body is not JSON, or has nothing to score"),
@@ -15,7 +17,7 @@ REFUSALS = {
     408: ("Timeout", "The body came too slowly"),
     413: ("Validation", "The body is too large"),
     415: ("Validation", "The body is not declared as JSON"),
-    422: ("Validation", "The body has the wrong shape, or too much in it"),
+    422: ("Validation", "The body has the wrong shape, too much in it, or an unknown column"),
     424: ("Backend", "The model failed"),
     429: ("Overloaded", "The queue is full; try again"),
 }
@@ -54,3 +56,8 @@ class Limits:
     def bytes_at_once(self) -> int:
         """The most that the bodies of all accepted requests may hold."""
         return 32 * self.max_body
+
+    @property
+    def filters_at_once(self) -> int:
+        """The requests that may wait for a filter's index. That is slow, so others keep a share."""
+        return max(self.max_requests // 2, 1)

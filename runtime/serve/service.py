@@ -12,11 +12,14 @@ from qmkit.scoring.checks import checked_text
 from qmkit.scoring.matcher import Matcher
 from qmkit.scoring.scorer import Pair
 from qmkit.search.limits import RERANKED
+from qmkit.search.threshold import given
 from qmkit.serve.batcher import Batcher
+from qmkit.serve.filtering import SubIndexes
 from qmkit.serve.limits import Limits, RefusalError
 from qmkit.serve.metrics import Metrics
 
 if TYPE_CHECKING:
+    from qmkit.search.filters import Where
     from qmkit.search.index import Hit, Index
 
 _NO_MATCH = -100.0
@@ -65,10 +68,15 @@ class Service:
     Attributes:
         matcher: The model. It does not use GML, in which clients would sway each other's scores.
         index: The FAQ. It may be replaced at any time.
+        threshold: The lowest score of a pair that matches.
     """
 
-    def __init__(self, matcher: Matcher, index: Index | None, limits: Limits) -> None:
+    def __init__(
+        self, matcher: Matcher, index: Index | None, limits: Limits, threshold: float | None
+    ) -> None:
         self.matcher, self.index, self.limits = matcher.without_gml(), index, limits
+        self.threshold = self.matcher.threshold if threshold is None else given(threshold).value
+        self._sub_indexes = SubIndexes(limits)
         self._rate = {False: _Rate(self.matcher), True: _Rate(self.matcher.keeping_ends())}
         self.metrics = Metrics()
         self._batcher = Batcher(limits, self.metrics.batches.observe)
@@ -116,11 +124,14 @@ class Service:
                 ratings[at] = Rating(0.0, _NO_MATCH)
         return ratings
 
-    async def search(self, query: str, top_k: int) -> tuple[list[Hit], float]:
+    async def search(self, query: str, top_k: int, where: Where | None) -> tuple[list[Hit], float]:
         """Return one query's hits, and the threshold that they were held to."""
-        if (index := self.index) is None:
+        if (whole := self.index) is None:
             raise RefusalError(404, "this server has no FAQ; start it with --faq F")
         _check("the query", query)
+        index = await self._sub_indexes.get(whole, where) if where else whole
+        if index is None:
+            return [], whole.threshold
         cost = max(top_k, RERANKED) if self.matcher.manifest.kind == "cross" else 1 + top_k // 20
         [hits] = await self._batcher.submit(_Search(index, top_k), [query], cost)
         return hits, index.threshold

@@ -122,6 +122,6 @@ async def info(service: Service) -> Info:
         version=version("qmkit"),
         sha=None,
         docker_label=None,
-        threshold=service.matcher.threshold,
+        threshold=service.threshold,
         faq_rows=len(service.index.faq.rows) if service.index else None,
     )

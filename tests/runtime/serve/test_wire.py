@@ -38,9 +38,13 @@ def test_score_and_search_are_those_of_python(server, default):
     assert reply == {"results": [*expected, {"score": None, "match": None}], "threshold": 0.5}
     assert server.post("/score", json={"pairs": []}).json()["results"] == []
     index = Index.build(default, FAQ)
-    hits = [hit._asdict() for hit in index.search("电子发票怎么开", 2)]
-    reply = server.post("/search", json={"query": "电子发票怎么开", "top_k": 2}).json()
-    assert reply == {"hits": hits, "threshold": index.threshold}
+    suggested = set()
+    for query in "电子发票怎么开", "宽带怎么办理":
+        hits = [{**hit._asdict(), "suggest": hit.suggest} for hit in index.search(query, 4)]
+        reply = server.post("/search", json={"query": query, "top_k": 4}).json()
+        assert reply == {"hits": hits, "threshold": index.threshold}
+        suggested |= {hit["suggest"] for hit in hits}
+    assert suggested == {False, True}
 
 
 def test_tei_rerank_and_predict(server, scores):
