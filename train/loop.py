@@ -49,16 +49,13 @@ def predict(model: PairModel, pairs: Sequence[Pair], accelerator: Accelerator) -
 
 
 class Loop:
-    """Minimizes an objective, and leaves its model with the best weights or the last."""
+    """Minimizes an objective, and leaves its model with the weights that did best."""
 
     def __init__(self, objective: Objective, accelerator: Accelerator, held_out: Examples) -> None:
         self._objective, self._settings = objective, objective.settings
         self._accelerator, self._held_out = accelerator, held_out
         self._epoch_steps = -(-len(objective.members) // self._settings.batch_size)
-        self._main_steps = self._epoch_steps * self._settings.epochs
-        self._steps = self._main_steps - (
-            -len(objective.final_members) // self._settings.batch_size
-        )
+        self._steps = self._epoch_steps * self._settings.epochs
         self._weights = {name: w for name, w in objective.named_parameters() if w.requires_grad}
         self._wrapped, self._optimizer = accelerator.prepare(objective, self._new_optimizer())
 
@@ -66,7 +63,7 @@ class Loop:
         """Train to the end or to an early stop, saving to ``path`` and perhaps going on from it.
 
         Returns:
-            How it went, and the held-out pairs' cosines or log-odds at the best check or the last.
+            How it went, and the best weights' cosines or log-odds on the held-out pairs.
         """
         state = State(path, job, dict(self._weights), self._optimizer)
         if resume:
@@ -103,9 +100,7 @@ class Loop:
                     spent = time.monotonic() - started
                     next_save = started + max(_SAVE_SECONDS, spent / _SAVE_SHARE)
         self._accelerator.unwrap_model(self._wrapped, keep_fp32_wrapper=False)
-        if self._settings.keep_best:
-            state.return_to_best()
-        return progress, state.raw
+        return progress, state.return_to_best()
 
     def _new_optimizer(self) -> torch.optim.Optimizer:
         groups: dict[tuple[float, float], list[torch.Tensor]] = {}
@@ -119,13 +114,10 @@ class Loop:
         )
 
     def _batches(self, start: int) -> Iterator[Integers]:
-        objective, epochs = self._objective, self._settings.epochs
-        passes = [objective.members] * epochs + [objective.final_members]
-        for number, members in enumerate(passes):
-            done = max(start - number * self._epoch_steps, 0)
-            if done * self._settings.batch_size < len(members):
-                chance = np.random.default_rng([self._settings.seed, number])
-                yield from objective.plan(members, chance)[done:]
+        first, done = divmod(start, self._epoch_steps)
+        for epoch in range(first, self._settings.epochs):
+            plan = self._objective.plan(np.random.default_rng([self._settings.seed, epoch]))
+            yield from plan[done if epoch == first else 0 :]
 
     def _step(self, batch: Integers, step: int) -> float:
         accelerator = self._accelerator
@@ -134,8 +126,10 @@ class Loop:
         torch.manual_seed(int(chance.integers(2**63)))
         mine = np.array_split(batch, accelerator.num_processes)[rank]
         mine = mine if len(mine) else batch[:1]  # Every process must take part in a step.
+        rising = (step + 1) / (_WARM_UP * self._steps)
+        falling = (1 - step / self._steps) / (1 - _WARM_UP)
         for group in self._optimizer.param_groups:
-            group["lr"] = group["peak"] * self._rate_share(step)
+            group["lr"] = group["peak"] * min(rising, falling, 1)
         passes = -(-self._objective.count_tokens(mine) // _PASS_TOKENS)
         parts = np.array_split(mine, min(passes, len(mine)))
         total = 0.0
@@ -151,23 +145,16 @@ class Loop:
         self._optimizer.zero_grad()
         return total
 
-    def _rate_share(self, step: int) -> float:
-        """Return the share of the peak rate. It rises and falls again in a final pass."""
-        steps = self._main_steps
-        if step >= steps:
-            step, steps = step - steps, self._steps - steps
-        return min((step + 1) / (_WARM_UP * steps), (1 - step / steps) / (1 - _WARM_UP), 1)
-
     def _is_check(self, step: int) -> bool:
         checks = min(max(self._epoch_steps // _STEPS_PER_CHECK, 1), _MOST_CHECKS_PER_EPOCH)
-        return step <= self._main_steps and step * checks % self._epoch_steps < checks
+        return step * checks % self._epoch_steps < checks
 
     def _check(self, state: State, summary: str) -> None:
         raw = predict(self._objective.model, self._held_out.pairs, self._accelerator)
         self._wrapped.train()
         progress, value = state.progress, auc(raw, self._held_out.labels)
         if not self._settings.keep_best or value >= max(progress.aucs.values(), default=0):
-            state.keep(raw, with_weights=self._settings.keep_best)
+            state.keep_as_best(raw)
         progress.aucs[progress.step] = value
         epoch, epochs = round(progress.step / self._epoch_steps, 2), self._settings.epochs
         _log.info("epoch %g of %d: held-out AUC %.4f, %s", epoch, epochs, value, summary)

@@ -12,7 +12,6 @@ from qmkit.errors import InputError
 from qmkit.export.examples import Examples
 from qmkit.export.weights import Floats
 from qmkit.linking import components
-from qmkit.model.fitting import Labels
 from qmkit.scoring.scorer import Pair
 from qmkit.text.arrays import Integers
 from qmkit.train.data import MIN_OF_EACH, NORMALIZER
@@ -39,11 +38,10 @@ Link = tuple[int, int]
 
 
 class Groups(NamedTuple):
-    """Normalized texts, the number of each one's group from 0, and which are held out."""
+    """Normalized texts for the group loss, and the number of each one's group, from 0."""
 
     texts: list[str]
     numbers: Integers
-    held: Labels
 
 
 class Wordings:
@@ -76,7 +74,7 @@ class Wordings:
         self._answers = {
             text: positions[roots[own[0]]]
             for own, answer in zip(keys, answers, strict=False)
-            if own and (text := _as_wording(answer)) and text not in positions
+            if own and (text := _start_of(answer)) and text not in positions
         }
         links = (
             (positions[own[0]], positions[key]) for own in keys for key in own if key != own[0]
@@ -113,7 +111,8 @@ class Wordings:
     def for_group_loss(self, held: list[int], dev: Sequence[Pair]) -> Groups | None:
         """Return the wordings to train on and the answers, or None if the pair loss suits better.
 
-        Of a ``dev`` pair that would otherwise be trained on whole, the later question is left out.
+        The ``held`` wordings are left out, and so is the later question of a ``dev`` pair that
+        would otherwise be trained on whole.
         """
         positions = {key: position for position, key in enumerate(self._keys)}
         for pair in dev:
@@ -127,9 +126,9 @@ class Wordings:
         several = sizes[sizes > 1]
         if len(sizes) > _MOST_GROUPS or several.sum() < _LEAST_GROUP_SIZE * max(len(several), 1):
             return None
+        kept[held] = False
         texts = list(compress([*self._keys, *self._answers], kept))
-        numbers = np.unique(groups[kept], return_inverse=True)[1]
-        return Groups(texts, numbers, np.isin(np.flatnonzero(kept), held))
+        return Groups(texts, np.unique(groups[kept], return_inverse=True)[1])
 
     def mine(
         self, embed: Callable[[list[str]], Floats], held: list[int], seed: int
@@ -189,10 +188,8 @@ def _without_shared(name: str, entries: list[list[str]]) -> list[list[str]]:
     return kept
 
 
-def _as_wording(answer: str) -> str:
-    """Return the start of an answer, normalized. An intent's name becomes words."""
-    start = answer.replace("_", " ").encode()[:_ANSWER_BYTES].decode(errors="ignore")
-    return NORMALIZER.apply(start)
+def _start_of(answer: str) -> str:
+    return NORMALIZER.apply(answer.encode()[:_ANSWER_BYTES].decode(errors="ignore"))
 
 
 def _between_variants(matches: list[Link]) -> list[Link]:

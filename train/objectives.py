@@ -25,7 +25,6 @@ _NEW_LAYER_RATE = 3
 _COSINE_SCALE = 10
 _GROUP_VECTOR_RATE = 1e-3
 _TOKEN_DROPOUT = 0.1
-_FINAL_VISITS = 4
 
 
 class Objective(nn.Module):
@@ -35,21 +34,19 @@ class Objective(nn.Module):
         unit: What the examples are, in the plural.
         inputs: The normalized texts of each example.
         members: The positions of the examples that an epoch visits.
-        final_members: Those of a final pass, which follows the last check on held-out pairs.
     """
 
     unit: str
     inputs: Sequence[tuple[str, ...]]
     members: Integers
-    final_members: Integers = np.empty(0, np.int64)
 
     def __init__(self, model: PairModel, settings: Settings) -> None:
         super().__init__()
         self.model, self.settings = model, settings
 
-    def plan(self, members: Integers, chance: np.random.Generator) -> list[Integers]:
-        """Deal examples into random batches."""
-        return plan_epoch([], members, self.settings.batch_size, "none", members, chance)
+    def plan(self, chance: np.random.Generator) -> list[Integers]:
+        """Return the batches of an epoch."""
+        raise NotImplementedError
 
     def count_tokens(self, batch: Integers) -> int:
         """Return about how many tokens the model reads for a batch."""
@@ -80,10 +77,10 @@ class PairObjective(Objective):
         self._targets = train.labels if targets is None else targets
         self._lengths = model.lengths(train.pairs if model.grouping == "length" else [])
 
-    def plan(self, members: Integers, chance: np.random.Generator) -> list[Integers]:
+    def plan(self, chance: np.random.Generator) -> list[Integers]:
         """Return batches that are cheap for this model."""
         size, grouping = self.settings.batch_size, self.model.grouping
-        return plan_epoch(self._pairs, members, size, grouping, self._lengths, chance)
+        return plan_epoch(self._pairs, self.members, size, grouping, self._lengths, chance)
 
     def count_tokens(self, batch: Integers) -> int:
         """Count the longer question of each pair twice, if they are read apart."""
@@ -116,16 +113,14 @@ class GroupObjective(Objective):
         model.encoder.freeze_lower_half()  # It ranks as well, and a step takes a third less time.
         self._texts, self._groups = groups.texts, torch.from_numpy(groups.numbers)
         self.inputs = [(text,) for text in groups.texts]
-        self.members = np.flatnonzero(~groups.held)
-        if not settings.keep_best:
-            # The held-out wordings catch up, beside as many others so that none is forgotten.
-            held = np.tile(np.flatnonzero(groups.held), min(settings.epochs, _FINAL_VISITS))
-            others = np.random.default_rng(settings.seed).permutation(self.members)
-            self.final_members = np.append(held, np.resize(others, len(held)))
+        self.members = np.arange(len(groups.texts))
         sums = torch.zeros(int(groups.numbers.max()) + 1, embeddings.shape[1])
-        known = torch.from_numpy(~groups.held)
-        sums.index_add_(0, self._groups[known], torch.from_numpy(embeddings)[known])
+        sums.index_add_(0, self._groups, torch.from_numpy(embeddings))
         self.group_embeddings = nn.Parameter(normalize(sums).to(model.encoder.model.device))
+
+    def plan(self, chance: np.random.Generator) -> list[Integers]:
+        """Return random batches."""
+        return plan_epoch([], self.members, self.settings.batch_size, "none", self.members, chance)
 
     def count_tokens(self, batch: Integers) -> int:
         """Count the tokens before any are dropped."""

@@ -48,15 +48,13 @@ _log = logging.getLogger("qmkit")
 
 
 class Trained(NamedTuple):
-    """A model with its final weights, and how it did on the held-out pairs."""
+    """A model with its best weights, and how it did on the held-out pairs."""
 
     model: PairModel
     settings: Settings
     aucs: dict[int, float]
     raw: Floats
     calibration: Calibration
-    learned_held_out: bool
-    """Whether it went on to train on the held-out wordings."""
 
 
 class Prepared(NamedTuple):
@@ -143,7 +141,6 @@ class Run:
             self._get_ready(model, settings, [*objective.inputs, *held.pairs], stack)
             loop = Loop(objective, self.accelerator, held)
             progress, raw = loop.run(state, self.job, resume=self.workspace.resume)
-        learned = len(objective.final_members) > 0
         calibration = fitting.refit(
             None,
             raw,
@@ -151,11 +148,11 @@ class Run:
             held.labels,
             settings.kind,
             None,
-            "held-out pairs" + ", before a final pass learned them" * learned,
+            "held-out pairs",
             findings,
             conflicts,
         )
-        return Trained(model, settings, progress.aucs, raw, calibration, learned)
+        return Trained(model, settings, progress.aucs, raw, calibration)
 
     def write(
         self, folder: Path, trained: Trained, train: Examples, held_out: Examples, earlier: Seen
@@ -163,8 +160,7 @@ class Run:
         """Write all of a checkpoint but its record, and return that."""
         saving.save_model(trained.model, self.base, folder)
         saving.save_held_out(held_out, folder)
-        fitted = train.pairs + held_out.pairs * trained.learned_held_out
-        seen = Seen(fingerprints(fitted), fingerprints(held_out.pairs))
+        seen = Seen(*(fingerprints(side.pairs) for side in (train, held_out)))
         self.base.seen().plus(earlier).plus(seen).write(folder)
         self._write_dictionary(folder)
         return record.Record(

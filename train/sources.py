@@ -9,7 +9,9 @@ import numpy as np
 
 from qmkit.export.examples import MAX_PAIRS, Examples
 from qmkit.export.weights import Floats
+from qmkit.files.faq import Faq
 from qmkit.files.training import TrainingFile
+from qmkit.search.corpus import Corpus, LabelledQueries
 from qmkit.train import data
 from qmkit.train.holdout import hold_out
 from qmkit.train.mining import Groups, Wordings
@@ -37,7 +39,7 @@ class Sources:
     """
 
     def __init__(self, files: list[tuple[str, TrainingFile]]) -> None:
-        self.digest = data.digest(*((f.pairs, f.labels, f.groups, *f.answers) for _, f in files))
+        self.digest = data.digest(*((f.pairs, f.labels, f.faq or f.groups) for _, f in files))
         self.has_dev = len(files) > 1
         self._name = files[0][0]
         self._train = _check(*files[0], data.MIN_PAIRS)
@@ -81,10 +83,18 @@ class Sources:
             data.require_enough(name, self._train, 2 * data.MIN_OF_EACH)
 
 
+def _answers(faq: Faq) -> list[str]:
+    """Return for each entry the text of its answer that search learns from, or else nothing."""
+    corpus, count = Corpus.of(faq, LabelledQueries()), len(faq.wordings)
+    rows = corpus.answers.tolist()
+    texts = dict(zip(rows[count:], corpus.texts[count:], strict=True))
+    return [texts.get(row, "") for row in dict.fromkeys(rows[:count])]
+
+
 def _check(name: str, file: TrainingFile, least: int) -> Examples | Wordings:
     _log.info("%s: %s", name, "; ".join(file.notes))
     if file.groups:
-        return Wordings(name, file.groups, file.answers)
+        return Wordings(name, file.groups, _answers(file.faq) if file.faq else [])
     examples = data.without_repeats(name, file.pairs, file.labels)
     data.require_enough(name, examples, least)
     return examples

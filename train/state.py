@@ -40,20 +40,15 @@ class State:
         self._path, self._job, self._weights, self._optimizer = path, job, weights, optimizer
         self._best: dict[str, Tensor] = {}
 
-    def keep(self, raw: Floats, *, with_weights: bool) -> None:
-        """Remember the outputs on the held-out pairs, and perhaps the weights that gave them."""
-        weights = self._weights if with_weights else {}
-        self._best = {name: w.detach().to("cpu", copy=True) for name, w in weights.items()}
+    def keep_as_best(self, raw: Floats) -> None:
+        """Remember the present weights, and their outputs on the held-out pairs."""
+        self._best = {name: w.detach().to("cpu", copy=True) for name, w in self._weights.items()}
         self._best["raw"] = torch.from_numpy(raw)
 
-    @property
-    def raw(self) -> Floats:
-        """The remembered outputs."""
-        return self._best["raw"].numpy()
-
-    def return_to_best(self) -> None:
-        """Put the remembered weights back."""
+    def return_to_best(self) -> Floats:
+        """Put the remembered weights back, and return their outputs."""
         self._put(self._best)
+        return self._best["raw"].numpy()
 
     def _put(self, values: dict[str, Tensor]) -> None:
         for name, weight in self._weights.items():

@@ -1,14 +1,16 @@
 """Reading a training file: labelled pairs, a FAQ, or groups of wordings that mean the same."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from qmkit.errors import InputError
-from qmkit.files import faq, names
+from qmkit.files import names
 from qmkit.files.asked import is_column_name
 from qmkit.files.columns import asks, look_up
+from qmkit.files.faq import Faq
+from qmkit.files.faq import _interpret as interpret_faq
 from qmkit.files.groups import GroupReader
 from qmkit.files.labels import parse_label
 from qmkit.files.layout import KEY_MARK, NO_LABELS, find_labelled, find_layout, no_groups
@@ -28,14 +30,14 @@ class TrainingFile:
         labels: Whether each pair is a match.
         groups: Wordings that mean the same, the standard question first.
         notes: How the file was read, and how many rows were left out.
-        answers: For a FAQ, the text of each group's answer, which may be empty.
+        faq: The FAQ whose entries the groups are, if the file is one.
     """
 
     pairs: list[tuple[str, str]]
     labels: list[bool]
     groups: list[list[str]]
     notes: list[str]
-    answers: list[str] = field(default_factory=list)
+    faq: Faq | None = None
 
 
 def read_training(
@@ -94,7 +96,7 @@ def _read_faq(table: Table, wanted: list[str], groups: bool) -> TrainingFile | N
         return None
     notes = table.notes[:]
     try:
-        found, table.notes[:] = faq._interpret(table, wanted)
+        found, table.notes[:] = interpret_faq(table, wanted)
     except InputError:
         if answered:
             raise
@@ -105,9 +107,7 @@ def _read_faq(table: Table, wanted: list[str], groups: bool) -> TrainingFile | N
     entries: dict[int, list[str]] = {}
     for wording, row in zip(found.wordings, found.owners, strict=True):
         entries.setdefault(found.answers[row], []).append(wording)
-    at = found.answer_column
-    answers = ["" if at is None else as_text(found.rows[row][at]) for row in entries]
-    return TrainingFile([], [], list(entries.values()), table.notes, answers)
+    return TrainingFile([], [], list(entries.values()), table.notes, found)
 
 
 def _holds_non_matches(survey: Survey) -> bool:
@@ -119,7 +119,7 @@ def _holds_non_matches(survey: Survey) -> bool:
     )
 
 
-def _is_faq_by_content(found: faq.Faq, survey: Survey) -> bool:
+def _is_faq_by_content(found: Faq, survey: Survey) -> bool:
     """Judge a table with no column named as an answer, which could also be unlabelled pairs."""
     if found.answer_column is None:
         # An id or a key must join rows. GroupReader takes a key beside a single wording, as it

@@ -220,10 +220,7 @@ def test_a_faq_has_the_groups_that_search_finds(name):
     file = read(FAQS[name])
     faq, notes = read_faq(Path("train.dat"))
     assert file.groups == GROUPS
-    assert len(set(faq.answers)) == len(file.answers) == len(GROUPS)
-    assert file.notes == notes
-    if faq.answer_column is not None:
-        assert all(map(str.startswith, file.answers, ANSWERS, strict=True))
+    assert (file.faq, file.notes) == (faq, notes)
 
 
 def test_columns_name_a_faqs_answer_unless_the_flag_makes_it_a_wording():

@@ -13,7 +13,6 @@ from qmkit.export.checkpoint import open_checkpoint
 from qmkit.text.rules import Template
 from qmkit.text.tokenizer import Tokens
 from qmkit.train import loop, mining
-from qmkit.train.data import NORMALIZER
 from qmkit.train.mining import Wordings
 from qmkit.train.objectives import GroupObjective, drop_tokens
 from qmkit.train.saving import load_model
@@ -43,41 +42,33 @@ def numbered(count, size):
     return [[f"g{g} w{w}" for w in range(size)] for g in range(count)]
 
 
-def test_a_faq_is_learned_whole_but_calibrated_before_the_held_out_wordings_are(
-    faq, base, monkeypatch
-):
-    events, forward, predict = [], GroupObjective.forward, loop.predict
+def test_a_faq_and_its_answers_are_learned_but_no_held_out_pair_is(faq, base, monkeypatch):
+    trained, forward = set(), GroupObjective.forward
 
     def watched(self, batch, chance):
-        events.extend(self.inputs[position][0] for position in batch)
+        trained.update(self.inputs[position][0] for position in batch)
         return forward(self, batch, chance)
 
     monkeypatch.setattr(GroupObjective, "forward", watched)
-    monkeypatch.setattr(loop, "predict", lambda *a: events.append("check") or predict(*a))
-    record = fit(faq, base, **QUICK)
+    settings = fit(faq, base, **QUICK)["job"]["settings"]
+    assert settings.items() >= {"loss": "groups", "keep_best": False, "patience": 0}.items()
     checkpoint = open_checkpoint("qm-checkpoint")
-    held = examples.held_out(checkpoint)
-    before = set(events[: len(events) - events[::-1].index("check")])
-    assert not any(set(pair) <= before for pair in held.pairs)
-    assert set(events) == {"check", *faq.read_text("utf-8").split()[2:]}
-    assert "before a final pass" in record["calibration"]["fitted_on"]
-    assert checkpoint.seen().find(held.pairs, NORMALIZER)[0].all()
+    assert not any(set(pair) <= trained for pair in examples.held_out(checkpoint).pairs)
+    assert len(trained) > 32 and {topic * 2 for topic in TOPICS} < trained
     model = load_model(checkpoint)
     pairs = [(text, topic * 2) for t in TOPICS for text in wordings(t, 10, 1) for topic in TOPICS]
     first = model(pairs).raw.view(-1, len(TOPICS)).argmax(1).numpy()
     assert np.mean(first == np.arange(40) // 10) > 0.6  # Chance is a quarter.
 
 
-def test_a_run_resumes_to_the_same_weights_in_the_final_pass(faq, base, monkeypatch, caplog):
+def test_a_stopped_run_resumes_to_the_same_weights(faq, base, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "qmkit")
-    step = loop.Loop._step
+    step, options = loop.Loop._step, QUICK | {"epochs": 2}
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(loop, "_SAVE_SECONDS", 0)
-        patch.setattr(loop, "_SAVE_SHARE", np.inf)
-        patch.setattr(loop.Loop, "_step", lambda *a: exit() if a[-1] == 27 else step(*a))
-        fit(faq, base, **QUICK)
-    assert fit(faq, base, resume=True, **QUICK) == fit(faq, base, "whole", **QUICK)
-    assert "resuming at step 27 of 32" in caplog.text
+        patch.setattr(loop.Loop, "_step", lambda *a: exit() if a[-1] == 7 else step(*a))
+        fit(faq, base, **options)
+    assert fit(faq, base, resume=True, **options) == fit(faq, base, "whole", **options)
+    assert "resuming at step 5 of 10" in caplog.text
 
 
 def test_a_dev_file_chooses_the_weights_and_is_never_learned(faq, base):
@@ -85,8 +76,6 @@ def test_a_dev_file_chooses_the_weights_and_is_never_learned(faq, base):
     dev = write_pairs(Path("dev.tsv"), pairs, [b[0] in a for a, b in pairs])
     record = fit(faq, base, dev=dev)
     assert record["job"]["settings"].items() >= {"loss": "groups", "keep_best": True}.items()
-    assert "final pass" not in record["calibration"]["fitted_on"]
-    assert not open_checkpoint("qm-checkpoint").seen().find(pairs, NORMALIZER)[0].any()
     groups = Wordings("f", numbered(10, 4)).for_group_loss([], [("G1 w2", "g1 w0"), ("g2 w1", "x")])
     assert {text for group in numbered(10, 4) for text in group} - {*groups.texts} == {"g1 w2"}
 
@@ -97,7 +86,7 @@ def test_a_cross_encoder_trains_on_a_faqs_mined_pairs(faq, base):
 
 def test_matching_pairs_and_very_many_groups_keep_the_pair_loss(monkeypatch):
     assert not Wordings("f", [*numbered(20, 2), ["a", "b", "c"]]).for_group_loss([], [])
-    answered = Wordings("f", numbered(20, 2), [f"Answer_{n}" for n in range(20)])
+    answered = Wordings("f", numbered(20, 2), [f"Answer {n}" for n in range(20)])
     groups = answered.for_group_loss([], [])
     assert [*np.array(groups.texts)[groups.numbers == 7]] == ["g7 w0", "g7 w1", "answer 7"]
     monkeypatch.setattr(mining, "_MOST_GROUPS", 19)

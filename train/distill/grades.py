@@ -38,12 +38,11 @@ def unseen_by(teacher: Checkpoint, train: Examples, held: Examples) -> tuple[Exa
     trained, _ = teacher.seen().find(held.pairs, data.NORMALIZER)
     if not trained.any():
         return train, held
+    _log.info(
+        f"the teacher was trained on {trained.sum():,} of the held-out pairs, so the pairs that "
+        "it held out take their place"
+    )
     rest, theirs = held.select(~trained), examples.held_out(teacher)
-    found = f"the teacher was trained on {trained.sum():,} of the held-out pairs"
-    if teacher.seen().find(theirs.pairs, data.NORMALIZER)[0].all():
-        _log.info(f"{found}, which flatters it; --dev with new pairs gives a fair comparison")
-        return train, held
-    _log.info(f"{found}, so the pairs that it held out take their place")
     fair = _joined(rest, data.without_overlap(theirs, rest, quietly=True))
     train = data.without_overlap(_joined(train, held.select(trained)), fair, quietly=True)
     data.require_enough("what is left to train on", train, 2 * data.MIN_OF_EACH)
