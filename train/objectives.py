@@ -22,9 +22,10 @@ from qmkit.train.settings import Settings
 
 _NEW_LAYER_RATE = 3
 """How much faster than a pretrained base the layers on top of it learn."""
-_COSINE_SCALE = 10
+_COSINE_SCALE = 6
+"""At a higher scale a few wordings are soon fitted, and rank new queries less well."""
 _GROUP_VECTOR_RATE = 1e-3
-_TOKEN_DROPOUT = 0.1
+_TOKEN_DROPOUT = 0.2
 
 
 class Objective(nn.Module):

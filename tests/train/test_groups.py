@@ -111,6 +111,6 @@ def test_a_faq_with_one_wording_for_each_answer_is_refused():
 def test_token_dropout_keeps_the_special_tokens_and_at_least_one_word():
     template, chance = Template([1], [2], [2], 1, second_segment=0), np.random.default_rng(0)
     ids = drop_tokens(Tokens((1, *range(10, 1010), 2), 0, False), template, chance).ids
-    assert (ids[0], ids[-1]) == (1, 2) and 850 < len(ids) < 950
+    assert (ids[0], ids[-1]) == (1, 2) and 750 < len(ids) < 850
     word = Tokens((1, 10, 2), 0, False)
     assert {drop_tokens(word, template, chance) for _ in range(100)} == {word}
