@@ -44,6 +44,8 @@ class Failure(NamedTuple):
     score: float
     rank: int | None
     """Where the expected entry stands among the hits, from 1."""
+    expected_score: float
+    """Its score there, or 0 if it is no hit."""
 
 
 class Confusion(NamedTuple):
@@ -89,15 +91,15 @@ class FaqResults:
         self.figures: dict[str, Any] = trial.figures(index.fitted, self._results, top_k)
         scores = self._results.scores
         self._best, self._is_first = scores[:, 0], self._results.right[:, 0]
+        self._expected_scores = (scores * self._results.right).max(axis=1)
         self._covered = trial.expected >= 0
         self._offered = scores >= index.fitted.lowest_offered(scores[:, :1])
 
     def failures(self) -> dict[str, Listing[Failure]]:
         """Return the failed queries by kind. No query is of two kinds."""
-        _, scores, right = self._results
+        right, own = self._results.right, self._expected_scores
         answered = self._best >= self.index.threshold
         unanswered, suggested = self._covered & ~answered, (right & self._offered).any(axis=1)
-        own = (scores * right).max(axis=1)
         return {
             "wrong": self._worst(self._covered & answered & ~self._is_first, -self._best),
             "uncovered": self._worst(~self._covered & answered, -self._best),
@@ -124,6 +126,7 @@ class FaqResults:
             self._of_wording(position) if position >= 0 else None,
             float(self._best[at]),
             int(right.argmax()) + 1 if right.any() else None,
+            float(self._expected_scores[at]),
         )
 
     def confusions(self) -> Listing[Confusion]:
@@ -189,13 +192,19 @@ class FaqResults:
     def _of_wording(self, position: int) -> Entry:
         return self._entry(self.index.faq.owners[position], self.index.faq.wordings[position])
 
+    @cached_property
+    def _naming_columns(self) -> list[int]:
+        """An entry is named as the queries' labels name it, or else by its id or its answer."""
+        faq, column = self.index.faq, self.figures["column"]
+        labels = faq.names.index(column) if column else None
+        # Labels that are the entries' questions would only repeat the wording beside the name.
+        if labels is not None and as_label(faq.rows[faq.owners[0]][labels]) == faq.wordings[0]:
+            labels = None
+        return [at for at in (labels, faq.id_column, faq.answer_column) if at is not None]
+
     def _entry(self, row: int, question: str) -> Entry:
-        """Name an entry as the queries' labels do, or else by its id or its answer."""
-        faq, labels = self.index.faq, self.figures["column"]
-        cells = faq.rows[row]
-        columns = faq.names.index(labels) if labels else None, faq.id_column, faq.answer_column
-        names = (as_label(cells[at]) for at in columns if at is not None)
-        name = next((name for name in names if name and name != question), "")
+        faq, cells = self.index.faq, self.index.faq.rows[row]
+        name = next(filter(None, (as_label(cells[at]) for at in self._naming_columns)), "")
         answer = "" if faq.answer_column is None else as_text(cells[faq.answer_column])
         return Entry(name, question, answer)
 

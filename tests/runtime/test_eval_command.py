@@ -219,6 +219,6 @@ def test_a_full_disk_does_not_cost_the_figures(evaluate):
     assert json.loads(result.stdout)["pairs"] == len(PAIRS)
 
 
-def test_it_needs_none_of_the_training_or_test_packages():
+def test_it_imports_no_package_for_training_testing_or_search():
     code = "import sys, qmkit.commands.evaluate; print(*sys.modules)"
-    assert not {"torch", "transformers", "scipy", "sklearn"} & set(python(code).split())
+    assert not {"torch", "transformers", "scipy", "sklearn", "faiss"} & set(python(code).split())
