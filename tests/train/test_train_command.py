@@ -175,7 +175,7 @@ def test_groups_of_wordings_train(base, caplog):
     asked = [text for pair in topic_pairs(60, seed=8)[0] for text in pair]
     rows = "".join(f"{text}\t{'refund' if '退款' in text else 'password'}\n" for text in asked)
     Path("faq.tsv").write_text("question\tintent\n" + rows, "utf-8")
-    record = fit(Path("faq.tsv"), base, epochs=3, learning_rate=2e-3)
+    record = fit(Path("faq.tsv"), base, epochs=10, learning_rate=5e-3)
     assert "mining hard non-matches" in caplog.text
     assert record["job"]["settings"]["loss"] == "groups"
     assert max(record["held_out_auc"].values()) > 0.95
