@@ -24,9 +24,10 @@ _LEAST_MEDIAN, _USUAL_SPREAD = -2.0, 1.4
 """In log-odds. The spread is from the trials' median to the threshold for ``FALSE_ANSWERS``."""
 _CROWDING, _USUAL_NEAREST = 0.65, -2.5
 """A FAQ whose answers are close to each other is also asked much that is close and uncovered."""
-_DUPLICATE = 3.5
-"""Two entries with such log-odds as a pair mean the same."""
-_SUGGESTED, _SUGGESTED_SHARE, _LATER_SHARE = 0.15, 0.29, 0.4
+_DUPLICATE, _MOST_FOR_DUPLICATES = 3.5, 1.8
+"""Entries with such log-odds as a pair mean the same, and raise a threshold by only so much."""
+_SUGGESTED, _SUGGESTED_SHARE, _LATER_SHARE = 0.14, 0.28, 0.4
+"""A suggestion needs the first, or the second as a share of the threshold if that is less."""
 
 
 class Threshold(Struct, frozen=True):
@@ -89,27 +90,31 @@ def from_wordings(
         answers: How many the FAQ has.
         false_answers: The share of uncovered queries that may be answered.
     """
-    scores, distinct = sigmoid(log_odds).round(6), nearest < _DUPLICATE
-    bounded = log_odds.clip(_LEAST_MEDIAN)
-    median, high = np.quantile(np.append(bounded[distinct], _LEAST_MEDIAN), [0.5, 0.8])
-    # In an exponential tail, the distance from the median grows with this.
-    rarity = np.log(0.5 / false_answers)
+    distinct = nearest < _DUPLICATE
+    median = np.median(np.append(log_odds[distinct].clip(_LEAST_MEDIAN), _LEAST_MEDIAN))
     crowding = (np.median(nearest.clip(-99)) - _USUAL_NEAREST).clip(-0.5, 1.5)
-    spread = _USUAL_SPREAD + _CROWDING * crowding
-    usual = median + spread * rarity / np.log(0.5 / FALSE_ANSWERS)
-    own = np.clip(above_false_answers(scores, _MARGIN * false_answers), 1e-6, 1 - 1e-6)
-    # Duplicates may raise that no further than the other trials' tail could reach.
-    reach = median + 1.5 * (high - median) * rarity / np.log(0.5 / 0.2)
+    # In an exponential tail, the distance from the median grows with this logarithm.
+    rarity = np.log(0.5 / false_answers) / np.log(0.5 / FALSE_ANSWERS)
+    usual = median + (_USUAL_SPREAD + _CROWDING * crowding) * rarity
+    own = min(
+        _high_quantile(log_odds, _MARGIN * false_answers),
+        _high_quantile(np.where(distinct, log_odds, -np.inf), _MARGIN * false_answers)
+        + _MOST_FOR_DUPLICATES,
+    )
     trust = answers**2 / (answers**2 + _TRUSTED_ANSWERS**2)
-    fitted = trust * min(np.log(own / (1 - own)), max(reach, usual)) + (1 - trust) * usual
-    return round(float(sigmoid(fitted)), 6)
+    return round(float(sigmoid(trust * max(own, _LEAST_MEDIAN) + (1 - trust) * usual)), 6)
 
 
 def above_false_answers(scores: NDArray[np.float64], false_answers: float) -> float:
     """Return the lowest threshold that these wrong hits show to be safe; of too few, above all."""
+    return min(round(_high_quantile(scores, false_answers) + 1e-6, 6), 1.0)
+
+
+def _high_quantile(scores: NDArray[np.float64], false_answers: float) -> float:
+    """Return a score that very likely at most this share of others like them exceed."""
     trials, passed = len(scores), np.arange(1, len(scores))
     # The binomial chances of 0, 1, 2 and more, each from the one before.
     steps = np.log((trials - passed + 1) / passed * false_answers / (1 - false_answers))
     chances = np.exp(trials * np.log1p(-false_answers) + np.append(0, steps.cumsum()))
     allowed = max(int((chances.cumsum() <= _RISK).sum()) - 1, 0)
-    return min(round(float(np.sort(scores)[-1 - allowed]) + 1e-6, 6), 1.0)
+    return float(np.sort(scores)[-1 - allowed])
