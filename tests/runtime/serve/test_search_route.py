@@ -62,6 +62,8 @@ def test_a_filter_gives_only_its_entries_and_their_own_threshold(client, index, 
     reply = search(client, where).json()
     assert {hit["row"] for hit in reply["hits"]} == rows
     assert reply["threshold"] == (index.filtered(where) or index).threshold
+    if where == {"Tenant": "南"}:
+        assert reply["threshold"] != index.threshold
     assert all(hit["match"] == (hit["score"] >= reply["threshold"]) for hit in reply["hits"])
 
 
