@@ -45,6 +45,7 @@ _PEERS = {
     "ONNX int8": _Peer("onnx", "onnx/model_int8.onnx", "env-onnx"),
     "torch": _Peer("torch", "model.safetensors", "env"),
 }
+_INSTALLED = _PEERS | {"SetFit": _Peer("setfit", "", "env-setfit")}
 
 
 def read(path: Path) -> list[PairRow]:
@@ -99,7 +100,7 @@ class Contestant:
 
 def peer_python(name: str, work: Path) -> Path:
     """Return the interpreter of a peer's environment."""
-    return work / _PEERS[name].environment / "bin/python"
+    return work / _INSTALLED[name].environment / "bin/python"
 
 
 def install_peer(name: str, work: Path) -> None:
@@ -109,7 +110,7 @@ def install_peer(name: str, work: Path) -> None:
     make = ["bash", "-c", 'source "$1" && make_venv "$2"', "bash", script, python.parents[1]]
     if status := subprocess.run(make).returncode:
         sys.exit(status)  # The script has said why.
-    requirements = HERE / f"requirements/{_PEERS[name].backend}.txt"
+    requirements = HERE / f"requirements/{_INSTALLED[name].backend}.txt"
     install = [python, "-m", "pip", "install", "--quiet", "-r", requirements]
     subprocess.run(install, check=True, stdout=sys.stderr)
 
@@ -183,6 +184,12 @@ def semhash(work: Path, static: str | None = None) -> Contestant:
     name = f"SemHash, {static.partition('/')[2] if static else 'our weights'}"
     arguments = [static, "semhash-static"] if static else [work / "sentence", "semhash"]
     return Contestant(name, [peer_python("torch", work), HERE / "search_worker.py", *arguments], [])
+
+
+def classifier(name: str, work: Path) -> Contestant:
+    """Return "SetFit", or sentence-transformers' "Cosine", on the default model's base."""
+    worker = HERE / "search_worker.py"
+    return Contestant(name, [peer_python("SetFit", work), worker, default.NAME, name.lower()], [])
 
 
 def line_up(work: Path, kind: str) -> list[Contestant]:

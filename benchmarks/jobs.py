@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import deduplicating
+import faq_bot
 import searching
 import serving
 from contestants import build_peers, default_model
@@ -15,6 +16,7 @@ _PEERS = ["OpenVINO int8", "torch"]
 def main() -> None:
     """Run the parts that were asked for."""
     parts = {
+        "faq": lambda: faq_bot.table(data, model, work, options.split),
         "quality": lambda: searching.quality(data, models, splits),
         "rerank": lambda: searching.reranking(data, models, options.split),
         "latency": lambda: searching.latency(data, model),
@@ -25,7 +27,7 @@ def main() -> None:
         "overload": lambda: serving.overload(data, model),
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds lcqmc/, qqp/, afqmc/ and faq/")
+    parser.add_argument("data", type=Path, help="holds lcqmc/, qqp/, afqmc/, faq/ and intents/")
     parser.add_argument("--work", type=Path, default=user_cache_path("qmkit-benchmarks"))
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument("--split", choices=["dev", "test"], default="test")

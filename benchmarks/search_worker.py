@@ -7,8 +7,10 @@ import json
 import os
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -118,6 +120,61 @@ class SemHashPeer:
         return groups
 
 
+class CosinePeer:
+    """sentence-transformers, which takes the label of the nearest wording."""
+
+    def __init__(self, model: Path) -> None:
+        self._name = str(model)
+
+    def load(self, **_: Any) -> None:
+        """Open the base model, which is no part of learning."""
+        from sentence_transformers import SentenceTransformer
+
+        self._model = SentenceTransformer(self._name)
+
+    def learn(self, examples: list[list[str]], batch: int) -> None:
+        """Encode the wordings."""
+        texts, self._labels = zip(*examples, strict=True)
+        self._vectors = self._model.encode(list(texts), batch_size=batch, normalize_embeddings=True)
+
+    def classify(self, texts: list[str], batch: int) -> list[tuple[str, float]]:
+        """Return each query's label and its score."""
+        queries = self._model.encode(texts, batch_size=batch, normalize_embeddings=True)
+        return _best(queries @ self._vectors.T, self._labels)
+
+
+class SetFitPeer(CosinePeer):
+    """SetFit, with the settings of its paper: 20 pairs of each kind for a wording, in one epoch."""
+
+    def load(self, **_: Any) -> None:
+        """Open the base model."""
+        from setfit import SetFitModel
+
+        self._model = SetFitModel.from_pretrained(self._name)
+
+    def learn(self, examples: list[list[str]], **_: Any) -> None:
+        """Tune the base, and fit a logistic regression on it."""
+        from datasets import Dataset
+        from setfit import Trainer, TrainingArguments
+
+        texts, labels = map(list, zip(*examples, strict=True))
+        wordings = Dataset.from_dict({"text": texts, "label": labels})
+        with TemporaryDirectory() as folder:
+            arguments = TrainingArguments(
+                folder, num_iterations=20, save_strategy="no", report_to="none"
+            )
+            Trainer(self._model, arguments, train_dataset=wordings).train()
+
+    def classify(self, texts: list[str], batch: int) -> list[tuple[str, float]]:
+        """Return each query's label and its probability."""
+        chances = self._model.predict_proba(texts, batch_size=batch, as_numpy=True)
+        return _best(chances, self._model.model_head.classes_.tolist())
+
+
+def _best(scores: Any, labels: Sequence[str]) -> list[tuple[str, float]]:
+    return [(labels[row.argmax()], float(row.max())) for row in scores]
+
+
 def main() -> None:
     """Answer requests until the input ends."""
     replies = os.fdopen(os.dup(1), "w")
@@ -125,6 +182,8 @@ def main() -> None:
     folder, backend = Path(sys.argv[1]), sys.argv[2]
     if backend.startswith("semhash"):
         worker = SemHashPeer(folder, static=backend == "semhash-static")
+    elif backend in ("cosine", "setfit"):
+        worker = (CosinePeer if backend == "cosine" else SetFitPeer)(folder)
     else:
         worker = Ours(folder) if backend == "qmkit" else Peer(folder, backend)
     for request in map(json.loads, sys.stdin):
