@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _DUPLICATE = 1.0
 """In log-odds. Below this, more and more pairs share a topic but not a meaning."""
-_WORTH_JUDGING = -1.0
+_WORTH_JUDGING = 0.0
 """A closer look, or a model that reads pairs, seldom makes a duplicate of a lower estimate."""
 _RETRIEVED, _JUDGED = 32, 4
 """So many neighbours are looked at for each wording, which keeps the time linear."""
