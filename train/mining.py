@@ -80,15 +80,16 @@ class Wordings:
             (positions[own[0]], positions[key]) for own in keys for key in own if key != own[0]
         )
         self.matches = list({frozenset(link): link for link in links}.values())
-        if answers and len(self.matches) < _MIN_MATCHES:
+        least = MIN_OF_EACH if answers else _MIN_MATCHES  # A FAQ has its answers to learn too.
+        if answers and len(self.matches) < least:
             raise InputError(
                 f"{name} has too little to learn from: {len(self.matches)} wordings beyond the "
-                f"first of each answer, and it takes {_MIN_MATCHES}; add other wordings as further "
+                f"first of each answer, and it takes {least}; add other wordings as further "
                 "rows or in a column of variants, or search it with qm-search untrained"
             )
         if not self.matches:
             raise InputError(f"{name} has no matches; give its questions other wordings")
-        if len(self.matches) < _MIN_MATCHES:
+        if len(self.matches) < least:
             raise InputError(
                 f"{name} has too few pairs: {len(self.matches)} matches; "
                 f"it takes {_MIN_MATCHES}, so add more wordings"

@@ -16,7 +16,7 @@ from qmkit.train import loop, mining
 from qmkit.train.mining import Wordings
 from qmkit.train.objectives import GroupObjective, drop_tokens
 from qmkit.train.saving import load_model
-from support import write_pairs
+from support import ROOT, write_pairs
 
 from .test_train_command import fit
 
@@ -80,7 +80,8 @@ def test_a_dev_file_chooses_the_weights_and_is_never_learned(faq, base):
     assert {text for group in numbered(10, 4) for text in group} - {*groups.texts} == {"g1 w2"}
 
 
-def test_a_cross_encoder_trains_on_a_faqs_mined_pairs(faq, base):
+def test_a_cross_encoder_trains_on_the_mined_pairs_of_a_small_faq(base):
+    faq = ROOT / "examples/faq.tsv"
     assert fit(faq, base, architecture="cross")["job"]["settings"]["loss"] == "pairs"
 
 
