@@ -201,6 +201,7 @@ def _share_answers(rows: list[Row], columns: _Columns, keyed: bool) -> tuple[lis
     for number in sorted(range(len(rows)), key=lambda number: not cells[number][0]):
         for kind, text in enumerate(cells[number]):
             first.setdefault((kind, text), number)
+    lenders = {} if columns.answer is None else _lenders(rows, cells, columns)
     answers: list[int] = []
     shown: list[int] = []
     for number, own in enumerate(cells):
@@ -210,10 +211,32 @@ def _share_answers(rows: list[Row], columns: _Columns, keyed: bool) -> tuple[lis
             shown.append(shown[-1] if continues else number)
             continue
         head = next(first[kind, text] for kind, text in enumerate(own) if text)
-        answer = cells[head][0]
+        answer = cells[head := lenders.get(number, head)][0]
         answers.append(first[0, answer] if answer else head)
         shown.append(head if answer and not own[0] else number)
     return answers, shown
+
+
+def _lenders(rows: list[Row], cells: list[list[str]], columns: _Columns) -> dict[int, int]:
+    """Return for rows with no answer the row to take it from, where the first could be wrong.
+
+    Tenants may use the same keys. So it is the latest above that agrees in all other columns, or
+    else the latest above.
+    """
+    if all(answer for answer, *_ in cells):
+        return {}
+    read = {columns.question, columns.answer, *columns.variants}
+    others = [at for at in range(max(len(row.cells) for row in rows)) if at not in read]
+    latest: dict[tuple[object, ...], int] = {}
+    lenders = {}
+    for number, (answer, *links) in enumerate(cells):
+        context = [cell_text(rows[number], at).strip() for at in others]
+        keys = [(*link, *rest) for link in enumerate(links) if link[1] for rest in (context, ())]
+        if answer:
+            latest.update(dict.fromkeys(keys, number))
+        elif found := [latest[key] for key in keys[:2] if key in latest]:
+            lenders[number] = found[0]
+    return lenders
 
 
 def _notes(faq: Faq, columns: _Columns, unused: int) -> Iterator[str]:

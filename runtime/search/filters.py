@@ -1,6 +1,7 @@
 """Choosing the entries of a FAQ by their cells, such as those of one tenant or category."""
 
-from collections import defaultdict
+import threading
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import reduce
 from typing import Any, NamedTuple
@@ -39,6 +40,31 @@ class Part(NamedTuple):
     rows: list[int]
     wordings: Positions
     """Both say where they stand in the whole."""
+
+
+class Cache[T]:
+    """What was built for the filters that were used last, up to a total size. It is thread-safe."""
+
+    def __init__(self, room: int) -> None:
+        self._room, self._lock = room, threading.Lock()
+        self._kept: OrderedDict[Conditions, tuple[T, int]] = OrderedDict()
+
+    def get(self, conditions: Conditions) -> T | None:
+        """Return what is kept for a filter."""
+        with self._lock:
+            if conditions not in self._kept:
+                return None
+            self._kept.move_to_end(conditions)
+            return self._kept[conditions][0]
+
+    def put(self, conditions: Conditions, built: T, size: int) -> None:
+        """Keep something, unless another thread has just done so."""
+        with self._lock:
+            if conditions not in self._kept:
+                self._kept[conditions] = built, size
+                self._room -= size
+            while self._room < 0 and len(self._kept) > 1:
+                self._room += self._kept.popitem(last=False)[1][1]
 
 
 class Filters:

@@ -1,8 +1,7 @@
 """``Index``: a FAQ that can be searched, which every interface uses."""
 
 import os
-import threading
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
@@ -23,7 +22,7 @@ from qmkit.search import reuse as reusing
 from qmkit.search import trials
 from qmkit.search.answers import Answers
 from qmkit.search.corpus import Corpus, LabelledQueries
-from qmkit.search.filters import Conditions, Filters, Where
+from qmkit.search.filters import Cache, Conditions, Filters, Where
 from qmkit.search.limits import TOP_K, check_top_k
 from qmkit.search.models import Models
 from qmkit.search.stored import Saved, Stored, is_index, read_index, write_index
@@ -31,8 +30,10 @@ from qmkit.search.threshold import FALSE_ANSWERS, Threshold, check_share, given
 from qmkit.text.spelling import fold
 
 _HITS_AT_ONCE = 1 << 15
-_KEPT_TEXTS, _TEXTS_OF_OVERHEAD = 100_000, 200
-"""The indexes of filters may hold this many texts more than the whole, each counting the second."""
+_SPARE_TEXTS = 100_000
+"""The filters' indexes may hold twice the FAQ's wordings, and so many more texts."""
+_OVERHEAD = 250
+"""An index takes about the memory of so many texts besides its own."""
 
 
 class Hit(NamedTuple):
@@ -102,8 +103,7 @@ class Index:
         check_share(false_answers)
         self.faq, self.notes, self._rows = faq, list(notes), rows or range(len(faq.rows))
         self._models, self._keys = models, result_header(faq.names, [])
-        self._filters, self._filtering = Filters(faq), threading.Lock()
-        self._filtered: OrderedDict[Conditions, Index] = OrderedDict()
+        self._filters, self._filtered = Filters(faq), _new_cache(faq)
         inherited = earlier.stored if earlier and labelled is None else None
         self._labelled = labelled or (inherited.labelled if inherited else LabelledQueries())
         corpus = Corpus.of(faq, self._labelled)
@@ -196,7 +196,7 @@ class Index:
     def with_threshold(self, threshold: float | Threshold) -> Index:
         """Return a twin with another threshold."""
         twin = copy(self)
-        twin.fitted, twin._filtered = given(threshold), OrderedDict()
+        twin.fitted, twin._filtered = given(threshold), _new_cache(self.faq)
         return twin
 
     def filtered(self, where: Where | None) -> Index | None:
@@ -207,20 +207,13 @@ class Index:
         """
         if where is None or not (conditions := self._filters.conditions(where)):
             return self
-        with self._filtering:
-            if conditions in self._filtered:
-                self._filtered.move_to_end(conditions)
-                return self._filtered[conditions]
-        if (index := self._of_part(conditions)) is not None:
-            with self._filtering:
-                self._filtered[conditions] = index
-                held = sum(each._size() for each in self._filtered.values())
-                while held > self._size() + _KEPT_TEXTS and len(self._filtered) > 1:
-                    held -= self._filtered.popitem(last=False)[1]._size()
+        if not (index := self._filtered.get(conditions)) and (index := self._of_part(conditions)):
+            self._filtered.put(conditions, index, len(index.answers.corpus.texts) + _OVERHEAD)
         return index
 
-    def _size(self) -> int:
-        return len(self.answers.corpus.texts) + _TEXTS_OF_OVERHEAD
+    def already_filtered(self, where: Where) -> Index | None:
+        """Return what ``filtered`` would, if that is at hand."""
+        return self._filtered.get(self._filters.conditions(where))
 
     def _of_part(self, conditions: Conditions) -> Index | None:
         if not (part := self._filters.select(conditions)):
@@ -351,3 +344,7 @@ class Index:
         )
         twin.fitted = trials.Trial(twin.answers, self.faq, labelled).fit(false_answers)
         return twin
+
+
+def _new_cache(faq: Faq) -> Cache[Index]:
+    return Cache(2 * len(faq.wordings) + _SPARE_TEXTS)

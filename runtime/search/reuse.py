@@ -94,4 +94,5 @@ def changes(earlier: Faq, faq: Faq) -> str:
     """Say how many entries came and went. One that was edited did both."""
     encode = msgspec.json.Encoder(enc_hook=str).encode
     old, new = (Counter(map(encode, each.rows)) for each in (earlier, faq))
-    return f"{(new - old).total():,} entries came and {(old - new).total():,} went"
+    came, went = (new - old).total(), (old - new).total()
+    return f"{came:,} {'entry' if came == 1 else 'entries'} came and {went:,} went"

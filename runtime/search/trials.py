@@ -26,6 +26,7 @@ Labelled = Iterable[tuple[str, Any]]
 
 _TRIALS = {False: 2000, True: 300}
 """How many of a FAQ's wordings are tried, without a cross-encoder and with one."""
+_FEWEST_TRIALS = 750
 _AT_ONCE = {False: 2000, True: 50}
 
 
@@ -49,7 +50,9 @@ def _ask(
 def fit_to_faq(answers: Answers, false_answers: float, progress: Progress) -> Threshold:
     """Fit a threshold to the FAQ's own wordings, each with its answer withheld."""
     corpus = answers.corpus
-    count = max(_TRIALS[answers.catalogue.models.reranks], 2 * fewest_trials(false_answers))
+    # With few answers only the trials' median counts, and that takes fewer of them.
+    count = min(_TRIALS[answers.catalogue.models.reranks], max(_FEWEST_TRIALS, 2 * answers.count))
+    count = max(count, 2 * fewest_trials(false_answers))
     tried = np.random.default_rng(0).permutation(len(corpus.wordings))[:count]
     withheld = Withheld(corpus.answers[tried], corpus.answers)
     which = np.arange(len(tried))

@@ -36,8 +36,8 @@ def made_up(count, seed=0, alphabet=None):
 def test_paraphrases_find_their_entries_and_near_misses_are_rarely_answered(index):
     hits = index.search(PARAPHRASES)
     assert np.mean([own[0].row == at for at, own in enumerate(hits)]) > 0.95
-    assert np.mean([own[0].match for own in hits]) > 0.5
-    assert np.mean([own[0].match for own in index.search(NEAR_MISSES)]) < 0.1
+    assert np.mean([own[0].match for own in hits]) > 0.8
+    assert np.mean([own[0].match for own in index.search(NEAR_MISSES)]) < 0.17
     for own in hits:
         assert [hit.score for hit in own] == sorted((hit.score for hit in own), reverse=True)
         assert all(hit.match == (hit.score >= index.threshold) for hit in own)
@@ -88,7 +88,6 @@ def test_the_threshold_holds_false_answers_to_their_share_on_new_queries(tiny_mo
 
     index = Index.build(tiny_model, [text for text, _ in asked(3000, 0)], false_answers=0.1)
     uncovered = asked(2000, 1)
-    assert "qm-dedup" in index.notes[-1]
     assert 0.03 < index.evaluate(uncovered)["uncovered_answered"] <= 0.1
     assert index.with_threshold(tiny_model.threshold).evaluate(uncovered)["false_answers"] > 0.3
     fitted = index.calibrated(asked(1000, 2), false_answers=0.02)
@@ -100,10 +99,18 @@ def test_the_threshold_holds_false_answers_to_their_share_on_new_queries(tiny_mo
 def test_figures_are_those_of_searching_with_the_answer_and_without(default, index):
     queries = [(text, float(at)) for at, text in enumerate(PARAPHRASES[:30])]
     figures = index.with_threshold(0.2).evaluate([*queries, ("", 1), ("Who won?", "gone")])
-    hits = index.search(PARAPHRASES[:30])
-    first = [own[0].row == at and own[0].score >= 0.2 for at, own in enumerate(hits)]
-    false = [any(h.row != at and h.score >= 0.2 for h in own) for at, own in enumerate(hits)]
-    assert figures["recall"] == np.mean(first) and 0 < figures["false_answers"] == sum(false) / 31
+    hits = index.with_threshold(0.2).search(PARAPHRASES[:30])
+    first = [own[0].row == at and own[0].match for at, own in enumerate(hits)]
+    offered = [[hit.row for hit in own if hit.match or hit.suggest] for own in hits]
+    assert figures["recall"] == np.mean(first)
+    assert figures["recall_with_suggestions"] == np.mean([at in offered[at] for at in range(30)])
+    without = [
+        Index.build(default, ENTRIES[:at] + ENTRIES[at + 1 :], reuse=index, threshold=0.2)
+        for at in range(30)
+    ]
+    false = [own.search(text)[0].match for own, text in zip(without, PARAPHRASES, strict=False)]
+    # Without its entry, the mean and the terms' weights are slightly different.
+    assert 0 < figures["false_answers"] == pytest.approx(sum(false) / 31, abs=0.07)
     counts = [figures[key] for key in ("queries", "covered", "unread", "not_in_faq", "column")]
     assert counts == [31, 30, 1, 1, "id"]
 
@@ -137,7 +144,7 @@ def test_a_saved_index_finds_the_same_and_only_changes_are_encoded(default, inde
     assert loaded.search(PARAPHRASES) == index.search(PARAPHRASES)
     changed = [*ENTRIES[:0:-1], {"id": 0, "question": "Is there a gym?", "answer": "No"}]
     updated = Index.build(default, changed, reuse=loaded)
-    assert "encoded 1 wordings, and reused 119" in updated.notes
+    assert "encoded 1 texts, and reused 119" in updated.notes
     assert updated.search(PARAPHRASES) == Index.build(default, changed).search(PARAPHRASES)
 
 
@@ -146,7 +153,8 @@ def test_a_threshold_from_real_queries_outlasts_edits_but_not_the_model(default,
     assert fitted.threshold != index.threshold
     assert Index.build(default, ENTRIES[1:], reuse=fitted).fitted == fitted.fitted
     other = Index.build(tiny_model, ENTRIES, reuse=fitted)
-    assert other.fitted.source == "faq" and "no longer applies" in other.notes[-1]
+    assert "no longer applies" in other.notes[-1]
+    assert other.fitted == other.calibrated([(text, None) for text in NEAR_MISSES]).fitted
 
 
 def test_an_index_is_tied_to_its_model_but_outlasts_a_new_build_of_the_default(

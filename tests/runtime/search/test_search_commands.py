@@ -2,13 +2,15 @@
 
 import csv
 import json
+import re
 import shutil
+from itertools import batched
 from pathlib import Path
 
 import openpyxl
 import pytest
 
-from qmkit import Index
+from qmkit import Index, Matcher
 from support import BUILT_IN, FAQ, ROOT, assert_refused, command, records
 
 QUERIES = ROOT / "examples/queries.tsv"
@@ -27,6 +29,7 @@ def test_each_query_gets_its_rows_as_from_python(default):
         "question",
         "variants",
         "answer",
+        "suggest",
     ]
     assert [row["rank"] for row in rows] == [1, 2] * 6
     matches = [row["id"] for row in rows if row["match"]]
@@ -42,23 +45,37 @@ def test_an_index_is_saved_brought_up_to_date_and_tied_to_its_model(default, sma
     faq.write_text(faq.read_text("utf-8") + "gym\tIs there a gym?\t\tYes\n", "utf-8")
     typed = "-q", "Do you have a gym?", "--top-k", 1, *JSONL
     updated = command("qm-search", faq, "--index", "faq.qmi", "--threshold", 1, *typed)
-    assert "encoded 1 wordings, and reused 16" in updated.stderr
+    assert "1 entry came and 0 went; encoded 2 texts, and reused 24" in updated.stderr
     faq.unlink()
     [row] = records(command("qm-search", "faq.qmi", *typed))
-    assert (row["answer"], row["match"]) == ("Yes", 1) and records(updated) == [{**row, "match": 0}]
+    assert (row["answer"], row["match"]) == ("Yes", 1)
+    assert records(updated) == [{**row, "match": 0, "suggest": 1}]
     assert_refused(command("qm-search", "faq.qmi", "-m", small, *typed), 2, "another model")
     command("qm-search", "faq.qmi", "--index", "faq.qmi", "-m", small, check=True)
     assert records(command("qm-search", "faq.qmi", "-m", small, *typed))
 
 
+def test_a_filter_gives_the_same_from_a_faq_and_from_its_index_which_stays_whole(small):
+    asked = QUERIES, "--where", "id=track", "--where", "ID=refund", "-m", small, *JSONL
+    rows = records(command("qm-search", FAQ, *asked))
+    assert [sorted(row["id"] for row in own) for own in batched(rows, 2, strict=True)] == [
+        ["refund", "track"]
+    ] * 6
+    assert records(command("qm-search", FAQ, *asked, "--index", "faq.qmi")) == rows
+    assert records(command("qm-search", "faq.qmi", *asked)) == rows
+    assert len(Index.load(Matcher.load(small), "faq.qmi").faq.rows) == 8
+
+
 def test_empty_queries_clashing_names_and_formulas_stay_as_text(small):
-    Path("faq.csv").write_text("question,score,rank\n=1+1,5,a\n", "utf-8")
+    Path("faq.csv").write_text("question,score,suggest\n=1+1,5,a\n", "utf-8")
     queries = "id\tquery\n1\t\n2\t@退款\n"
     result = command("qm-search", "faq.csv", "-", "-m", small, "-o", "out.csv", input=queries)
     assert "1 of the queries were empty" in result.stderr
     header, empty, hit = csv.reader(Path("out.csv").read_text("utf-8-sig").splitlines())
-    assert header[4:] == ["question", "input_score", "input_rank"] and empty == [""] * 7
-    assert [hit[0], *hit[4:]] == ["'@退款", "'=1+1", "5", "a"]
+    assert (
+        header[4:] == ["question", "input_score", "input_suggest", "suggest"] and empty == [""] * 8
+    )
+    assert [hit[0], *hit[4:7]] == ["'@退款", "'=1+1", "5", "a"]
 
 
 @pytest.mark.parametrize(
@@ -73,6 +90,9 @@ def test_empty_queries_clashing_names_and_formulas_stay_as_text(small):
         (["faq.tsv", QUERIES, "--false-answers", 5], "between 0 and 1"),
         (["faq.tsv", QUERIES, "--calibrate", QUERIES], "45 queries"),
         (["faq.tsv", "--index", "absent/faq.qmi"], "no folder"),
+        (["faq.tsv", QUERIES, "--where", "id"], "COLUMN=VALUE"),
+        (["faq.tsv", QUERIES, "--where", "tenant=a"], "cannot filter by 'tenant'"),
+        (["faq.tsv", QUERIES, "--where", "id=gym", "--index", "x"], "has id=gym"),
         (["missing.tsv", QUERIES], "missing.tsv"),
     ],
 )
@@ -88,7 +108,7 @@ def test_eval_reports_recall_and_false_answers(default):
     keys = "queries", "covered", "first_hit", "recall", "false_answers", "uncovered_answered"
     assert [figures[key] for key in keys] == [6, 4, 1, 1, 0, 0]
     table = command("qm-eval", QUERIES, "--faq", FAQ, "--threshold", 0, "--top-k", 5).stdout
-    assert "right in the top 5" in table and "its entry withheld  1.0000" in table
+    assert "right in the top 5" in table and re.search("its entry withheld +1.0000", table)
     assert_refused(command("qm-eval", QUERIES, "--faq", FAQ, "--gml"), 2, "--faq")
     plain = ROOT / "examples/questions.txt"
     assert_refused(command("qm-eval", plain, "--faq", FAQ), 2, "QUERY,ENTRY")
@@ -102,7 +122,7 @@ def test_a_threshold_is_fitted_to_labelled_queries_and_saved(default):
     command("qm-search", "faq.json", "--calibrate", "known.json", "--index", "i", check=True)
     result = command("qm-eval", "known.json", "--faq", "i", "--json")
     assert "240 of your queries" in result.stderr
-    assert 0.02 < json.loads(result.stdout)["false_answers"] < 0.05
+    assert 0.01 < json.loads(result.stdout)["uncovered_answered"] < 0.05
 
 
 def test_dedup_keeps_every_row_and_cell(default):
