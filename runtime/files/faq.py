@@ -67,7 +67,7 @@ def read_faq(
     wanted = split_columns(columns)
     with open_table(
         path,
-        lambda table: _interpret(table, wanted),
+        lambda table: interpret_faq(table, wanted),
         wanted=wanted,
         is_name=is_column_name,
         encoding=encoding,
@@ -82,7 +82,7 @@ def faq_of(entries: Entries, columns: str | None = None) -> tuple[Faq, list[str]
     keys: dict[str, None] = {}
     rows = []
     if is_table(entries) and not _maps_to_answers(entries, columns):
-        return _interpret(table_of(entries, is_column_name, lists=True), split_columns(columns))
+        return interpret_faq(table_of(entries, is_column_name, lists=True), split_columns(columns))
     for line, entry in enumerate(
         entries.items() if isinstance(entries, Mapping) else without_gaps(entries), 1
     ):
@@ -96,7 +96,7 @@ def faq_of(entries: Entries, columns: str | None = None) -> tuple[Faq, list[str]
         keys.update(dict.fromkeys(record))
         rows.append(Row(line, [record.get(key) for key in keys]))
     table = Table(lambda: iter(rows), keys, (), is_column_name, lists=True)
-    return _interpret(table, split_columns(columns))
+    return interpret_faq(table, split_columns(columns))
 
 
 def _maps_to_answers(entries: Any, columns: str | None) -> bool:
@@ -113,7 +113,8 @@ def _maps_to_answers(entries: Any, columns: str | None) -> bool:
     return not are_named and (any(map(asks, titles)) or len(set(map(len, entries.values()))) > 1)
 
 
-def _interpret(table: Table, wanted: Sequence[str]) -> tuple[Faq, list[str]]:
+def interpret_faq(table: Table, wanted: Sequence[str]) -> tuple[Faq, list[str]]:
+    """Return the FAQ in an open table, given any columns that the user named, and the notes."""
     rows = [row for row in table if row.cells != table.header]
     if len(rows) == 1 and table.keys and not (wanted or any(map(is_column_name, table.keys))):
         return faq_of(dict(zip(table.keys, rows[0].cells, strict=True)))

@@ -51,7 +51,7 @@ class Answers:
         # Only a wording is sure to find its entry, so the other texts get no spelling.
         folded = corpus.wordings + [""] * (len(corpus.texts) - self._wordings)
         self.catalogue = Catalogue(models, corpus.texts, vectors, folded, analyser=trigrams)
-        self._ridge = Ridge(self.catalogue, corpus.answers, corpus.first_query)
+        self._ridge = Ridge(self.catalogue, corpus.answers)
         self._sizes = np.bincount(corpus.answers)
         self._questions = self._sizes.copy()
         self._questions[corpus.answers[self._wordings : corpus.first_query]] -= 1
@@ -157,7 +157,8 @@ class Answers:
             chosen = candidates.likely()
         if (chosen := chosen & ~candidates.is_own).any():
             asked = which[np.nonzero(chosen)[0]]
-            candidates.revise(chosen, *self._judge(queries, asked, positions[chosen]), weights)
+            judged = self._judge(queries, asked, positions[chosen], near.positions[chosen])
+            candidates.revise(chosen, *judged, weights)
         columns, log_odds = candidates.best(depth, weights)
         return ranked(positions[np.arange(len(which))[:, None], columns], log_odds).first(depth)
 
@@ -175,11 +176,17 @@ class Answers:
         return shown
 
     def _judge(
-        self, queries: Questions, which: Positions, among: Positions
+        self, queries: Questions, which: Positions, among: Positions, nearest: Positions
     ) -> tuple[LogOdds, Findings]:
-        """Compare each query with one wording. Return the log-odds' change, and the conflicts."""
+        """Compare each query with one wording. Return the log-odds' change, and the conflicts.
+
+        Where the answer's ``nearest`` text is a labelled query, its conflicts count as well.
+        """
         estimated = self.catalogue.estimate(queries, which, among[:, None])[:, 0]
         judged, findings = self.catalogue.judge(queries, which, among, estimated)
+        for at in np.flatnonzero(nearest >= self.corpus.first_query).tolist():
+            pair = queries.texts[which[at]], self.corpus.texts[nearest[at]]
+            findings[at] |= self.catalogue.compare(*pair).findings
         for at in np.flatnonzero(findings).tolist():
             answer = int(self.corpus.answers[among[at]])
             findings[at] &= 0xFF ^ self._harmless(answer, queries.texts[which[at]])

@@ -19,6 +19,8 @@ _MOST_ANSWERS = 2000
 """Answers are longer than questions, so encoding more of them would slow a build severalfold."""
 _ANSWER_CHARACTERS = 300
 _MARKUP = re.compile(r"<[^<>]*>|\w{2,9}://[!-~]+|_")
+_DIGITS = re.compile(r"\d{5}")
+_IDENTIFIER = re.compile(r"(?<![a-z\d#-])(?=[a-z\d#-]*\d{5})[a-z\d#-]+")
 _WORD = re.compile(rf"[{HAN}]{{2}}|[^\W\d_]{{3}}")
 
 
@@ -50,6 +52,8 @@ class Corpus(NamedTuple):
     first_query: int
     """Where the labelled queries start."""
     boilerplate: Boilerplate
+    identifiers: frozenset[str]
+    """The long numbers and codes of the wordings."""
 
     @classmethod
     def of(cls, faq: Faq, labelled: LabelledQueries) -> Corpus:
@@ -67,7 +71,23 @@ class Corpus(NamedTuple):
         )
         new = [each for each in asked if each[0] and each[1] in answers and each not in known]
         texts, owners = zip(*own, *new, strict=True)
-        return cls(list(texts), np.array(owners, np.int64), wordings, len(own), boilerplate)
+        named = frozenset(_IDENTIFIER.findall("\n".join(wordings)))
+        return cls(list(texts), np.array(owners, np.int64), wordings, len(own), boilerplate, named)
+
+    def prepare(self, folded: list[str]) -> tuple[list[str], list[str]]:
+        """Return some queries without boilerplate, and then also as they are to be encoded.
+
+        A user's own order or card number would pull a query's embedding away from every wording.
+        It stays in the first form, in which it can still conflict with an entry's.
+        """
+        texts = list(map(self.boilerplate.remove, folded))
+        return texts, [self._without_identifiers(text) for text in texts]
+
+    def _without_identifiers(self, text: str) -> str:
+        if not _DIGITS.search(text):
+            return text
+        kept = _IDENTIFIER.sub(lambda found: found[0] * (found[0] in self.identifiers), text)
+        return fold(kept) if _WORD.search(kept) else text
 
 
 def _answer_texts(faq: Faq, rows: dict[int, None]) -> Iterator[tuple[str, int]]:

@@ -270,16 +270,18 @@ class Index:
 
     def stream(self, queries: Iterable[str], top_k: int) -> Iterator[Searched]:
         """Search for checked queries, a window at a time."""
-        waiting: deque[tuple[list[str], list[str]]] = deque()
+        waiting: deque[tuple[list[str], list[str], list[str]]] = deque()
 
         def plain() -> Iterator[list[str]]:
             for window in in_windows(queries, len, most=_HITS_AT_ONCE // top_k):
-                waiting.append((window, folded := list(map(fold, window))))
-                yield list(map(self.answers.corpus.boilerplate.remove, folded))
+                texts, read = self.answers.corpus.prepare(folded := list(map(fold, window)))
+                waiting.append((window, folded, texts))
+                yield read
 
         for part in self._models.retriever.embed(plain(), repeats=True):
-            window, folded = waiting.popleft()
+            window, folded, texts = waiting.popleft()
             asked = self.answers.catalogue.questions(part.texts, part.vectors, folded)
+            asked = asked._replace(texts=texts)
             which = np.flatnonzero((asked.spellings != 0) & ~part.foreign)
             found, _ = self.answers.best(asked, which, top_k)
             scores = found.scores()

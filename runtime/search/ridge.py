@@ -41,12 +41,11 @@ class Prediction(NamedTuple):
 class Ridge:
     """The texts of a catalogue, each with its answer, in a space that is fitted to them."""
 
-    def __init__(self, catalogue: Catalogue, answers: Positions, fitted: int) -> None:
-        """Fit the space to the first ``fitted`` texts, so that the rest stay out of sample."""
+    def __init__(self, catalogue: Catalogue, answers: Positions) -> None:
         self._keywords, self._answers = catalogue.keywords, answers
-        vectors = catalogue.own.vectors[:fitted]
-        self._centre = vectors.sum(axis=0) / np.float32(fitted + _CENTRE_PRIOR)
-        self._whitening = _whitening(vectors, answers[:fitted])
+        vectors = catalogue.own.vectors
+        self._centre = vectors.sum(axis=0) / np.float32(len(vectors) + _CENTRE_PRIOR)
+        self._whitening = _whitening(vectors, answers)
         self._own = self.points(catalogue.own)
 
     def points(self, questions: Questions) -> Points:

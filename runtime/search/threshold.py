@@ -24,8 +24,8 @@ _LEAST_MEDIAN, _USUAL_SPREAD = -2.0, 1.4
 """In log-odds. The spread is from the trials' median to the threshold for ``FALSE_ANSWERS``."""
 _CROWDING, _USUAL_NEAREST = 0.65, -2.5
 """A FAQ whose answers are close to each other is also asked much that is close and uncovered."""
-_DUPLICATE, _MOST_FOR_DUPLICATES = 3.5, 1.8
-"""Entries with such log-odds as a pair mean the same, and raise a threshold by only so much."""
+_MOST_FOR_DUPLICATES = 1.8
+"""Entries that mean the same raise the log-odds of a threshold by only so much."""
 _SUGGESTED, _SUGGESTED_SHARE, _LATER_SHARE = 0.14, 0.28, 0.4
 """A suggestion needs the first, or the second as a share of the threshold if that is less."""
 
@@ -76,7 +76,11 @@ def fewest_trials(false_answers: float) -> int:
 
 
 def from_wordings(
-    log_odds: NDArray[np.float64], nearest: NDArray[np.float64], answers: int, false_answers: float
+    log_odds: NDArray[np.float64],
+    nearest: NDArray[np.float64],
+    distinct: NDArray[np.bool_],
+    answers: int,
+    false_answers: float,
 ) -> float:
     """Return a threshold, given the best log-odds of a FAQ's wordings with their answers withheld.
 
@@ -87,12 +91,12 @@ def from_wordings(
     Args:
         log_odds: Those of the trials.
         nearest: Those of each trial and its nearest text, as a pair.
+        distinct: The trials whose answer has no duplicate.
         answers: How many the FAQ has.
         false_answers: The share of uncovered queries that may be answered.
     """
-    distinct = nearest < _DUPLICATE
     median = np.median(np.append(log_odds[distinct].clip(_LEAST_MEDIAN), _LEAST_MEDIAN))
-    crowding = (np.median(nearest.clip(-99)) - _USUAL_NEAREST).clip(-0.5, 1.5)
+    crowding = np.median(np.append((nearest[distinct] - _USUAL_NEAREST).clip(-0.5, 1.5), -0.5))
     # In an exponential tail, the distance from the median grows with this logarithm.
     rarity = np.log(0.5 / false_answers) / np.log(0.5 / FALSE_ANSWERS)
     usual = median + (_USUAL_SPREAD + _CROWDING * crowding) * rarity

@@ -27,6 +27,8 @@ Labelled = Iterable[tuple[str, Any]]
 _TRIALS = {False: 2000, True: 300}
 """How many of a FAQ's wordings are tried, without a cross-encoder and with one."""
 _FEWEST_TRIALS = 750
+_DUPLICATE = 3.5
+"""Two wordings with such log-odds as a pair mean the same."""
 _AT_ONCE = {False: 2000, True: 50}
 
 
@@ -57,7 +59,9 @@ def fit_to_faq(answers: Answers, false_answers: float, progress: Progress) -> Th
     withheld = Withheld(corpus.answers[tried], corpus.answers)
     which = np.arange(len(tried))
     found, nearest = _ask(answers, answers.wordings(tried), which, 1, withheld, progress)
-    value = from_wordings(found.log_odds[:, 0], nearest, answers.count, false_answers)
+    # Once two answers share a meaning, each is found by all of the other's wordings.
+    distinct = ~np.isin(withheld.of_query, withheld.of_query[nearest >= _DUPLICATE])
+    value = from_wordings(found.log_odds[:, 0], nearest, distinct, answers.count, false_answers)
     return Threshold(value, "faq", false_answers, len(tried))
 
 
@@ -113,9 +117,11 @@ class Trial:
         expected = np.array([of_label.get(label, -1) for label in labels], np.int64)
         self._unknown = sum(bool(label) and label not in of_label for label in labels)
         folded = [fold(text) for text, _ in labelled.queries]
-        texts = list(map(corpus.boilerplate.remove, folded))
-        encoded = answers.catalogue.models.encode(texts, no_progress, rounded=False)
-        self._asked = answers.catalogue.questions(texts, encoded.vectors, folded)
+        texts, read = corpus.prepare(folded)
+        encoded = answers.catalogue.models.encode(read, no_progress, rounded=False)
+        self._asked = answers.catalogue.questions(read, encoded.vectors, folded)._replace(
+            texts=texts
+        )
         self._which = np.flatnonzero((self._asked.spellings != 0) & ~encoded.foreign)
         if not len(self._which):
             raise InputError("every query is empty or outside the model's languages")

@@ -92,7 +92,8 @@ def test_labelled_queries_teach_the_ranking_but_are_never_shown(default, shop, l
     known, asked = queries(language)[::2], queries(language)[1::2]
     taught = shop.calibrated(known)
     figures = taught.evaluate(asked)
-    assert figures["first_hit"] > shop.evaluate(asked)["first_hit"]
+    level = taught.with_threshold(shop.threshold)
+    assert level.evaluate(asked)["recall"] > shop.evaluate(asked)["recall"]
     assert figures["uncovered_answered"] <= 0.05
     covered = [(text, key) for text, key in known if key]
     found = taught.search([text for text, _ in covered])
@@ -125,11 +126,12 @@ def test_entries_that_mean_the_same_leave_the_threshold_alone(default, shop, lan
 def test_duplicates_raise_a_threshold_only_so_far(answers):
     chance = np.random.default_rng(answers)
     log_odds, nearest = chance.normal(-1, 1, 2000), chance.normal(-2, 1, 2000)
-    clean = from_wordings(log_odds, nearest, answers, 0.05)
-    assert from_wordings(log_odds, nearest, answers, 0.2) < clean
-    assert from_wordings(log_odds, nearest, answers, 0.01) > clean
-    log_odds[:200], nearest[:200] = 30, 30
-    assert from_wordings(log_odds, nearest, answers, 0.05) < (
+    distinct = np.ones(2000, bool)
+    clean = from_wordings(log_odds, nearest, distinct, answers, 0.05)
+    assert from_wordings(log_odds, nearest, distinct, answers, 0.2) < clean
+    assert from_wordings(log_odds, nearest, distinct, answers, 0.01) > clean
+    log_odds[:200], nearest[:200], distinct[:200] = 30, 30, False
+    assert from_wordings(log_odds, nearest, distinct, answers, 0.05) < (
         clean + 0.03 if answers < 50 else 0.95
     )
 
