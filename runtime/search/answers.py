@@ -15,7 +15,7 @@ from qmkit.search.catalogue import Catalogue, LogOdds, Questions, Ranked, joined
 from qmkit.search.confidence import Candidates, Mask
 from qmkit.search.corpus import Corpus
 from qmkit.search.keywords import Positions, trigrams
-from qmkit.search.limits import RERANKED
+from qmkit.search.limits import RERANKED, TOP_K
 from qmkit.search.models import Models
 from qmkit.search.ridge import Ridge
 from qmkit.text.conflicts import NAME, NUMBER
@@ -151,14 +151,21 @@ class Answers:
             counts,
         )
         positions, weights = self._shown(near.positions, counts), models.matcher.conflict_weights
+        count = max(depth, TOP_K)
         if models.reranks:  # With one wording for each answer, the regression knows little.
             chosen = candidates.shortlist(depth, 1 - self.count / self._questions.sum())
         else:
-            chosen = candidates.likely()
-        if (chosen := chosen & ~candidates.is_own).any():
-            asked = which[np.nonzero(chosen)[0]]
-            judged = self._judge(queries, asked, positions[chosen], near.positions[chosen])
-            candidates.revise(chosen, *judged, weights)
+            chosen = candidates.worth_judging(count)
+        while chosen.any():
+            nearest = Ranked(near.positions[chosen], near.log_odds[chosen])
+            rows, moved = np.nonzero(chosen)[0], np.zeros((len(which), 1), np.bool_)
+            change, findings = self._judge(queries, which[rows], positions[chosen], nearest)
+            candidates.revise(chosen, change, findings, weights)
+            moved[rows[(findings != 0) | (change != 0)]] = True
+            if not moved.any():
+                break
+            count *= 2  # Others have moved up, and there may be many like them.
+            chosen = candidates.worth_judging(count) & moved
         columns, log_odds = candidates.best(depth, weights)
         return ranked(positions[np.arange(len(which))[:, None], columns], log_odds).first(depth)
 
@@ -176,16 +183,18 @@ class Answers:
         return shown
 
     def _judge(
-        self, queries: Questions, which: Positions, among: Positions, nearest: Positions
+        self, queries: Questions, which: Positions, among: Positions, nearest: Ranked
     ) -> tuple[LogOdds, Findings]:
         """Compare each query with one wording. Return the log-odds' change, and the conflicts.
 
         Where the answer's ``nearest`` text is a labelled query, its conflicts count as well.
         """
-        estimated = self.catalogue.estimate(queries, which, among[:, None])[:, 0]
+        estimated = nearest.log_odds
+        if (among != nearest.positions).any():
+            estimated = self.catalogue.estimate(queries, which, among[:, None])[:, 0]
         judged, findings = self.catalogue.judge(queries, which, among, estimated)
-        for at in np.flatnonzero(nearest >= self.corpus.first_query).tolist():
-            pair = queries.texts[which[at]], self.corpus.texts[nearest[at]]
+        for at in np.flatnonzero(nearest.positions >= self.corpus.first_query).tolist():
+            pair = queries.texts[which[at]], self.corpus.texts[nearest.positions[at]]
             findings[at] |= self.catalogue.compare(*pair).findings
         for at in np.flatnonzero(findings).tolist():
             answer = int(self.corpus.answers[among[at]])

@@ -33,11 +33,7 @@ _WORTH_JUDGING = -1.5
 
 
 class Candidates:
-    """A row of candidates for each query.
-
-    Attributes:
-        is_own: Where the query is a spelling of the candidate.
-    """
+    """A row of candidates for each query."""
 
     def __init__(
         self,
@@ -67,14 +63,19 @@ class Candidates:
         shared = np.maximum(found.overlaps - _USUAL_OVERLAP, 0)
         self._alone += _LOOKALIKE * shared * (1 - by_model).clip(0, 1) / (questions * questions)
         self._findings = np.zeros(counts.shape, np.uint8)
-        self.is_own = counts & (as_pairs == SURE)
+        self._is_own = counts & (as_pairs == SURE)
+        self._done, self._rows = self._is_own.copy(), np.arange(len(counts))[:, None]
 
-    def likely(self) -> Mask:
-        """Return those that could be a match."""
-        return np.maximum(self._alone, self._as_pairs - _NEAR_COPY) > _WORTH_JUDGING
+    def worth_judging(self, count: int) -> Mask:
+        """Return those of each row's best few that could be a match, and are yet to be judged."""
+        at = self._rows, self._order()[:, :count]
+        hopes = np.maximum(self._alone[at], self._as_pairs[at] - _NEAR_COPY)
+        worth = np.zeros_like(self._done)
+        worth[at] = np.minimum(hopes, _behind(hopes, self._rank[at])) > _WORTH_JUDGING
+        return worth & ~self._done
 
     def shortlist(self, count: int, learned: float) -> Mask:
-        """Keep the best few of each row for a model that reads pairs, and return those.
+        """Keep the best few of each row for a model that reads pairs, and return those to read.
 
         That model decides, but for a ``learned`` share that stays with the regression.
         """
@@ -82,7 +83,7 @@ class Candidates:
         self._alone[kept] = learned * self._alone[kept] + (1 - learned) * self._as_pairs[kept]
         self._rank = np.where(kept, self._alone, -np.inf)
         self._votes *= learned
-        return kept
+        return kept & ~self._done
 
     def revise(
         self, judged: Mask, change: LogOdds, findings: Findings, weights: Mapping[str, float]
@@ -97,20 +98,25 @@ class Candidates:
         self._as_pairs[judged] += change
         self._votes[judged] *= kept
         self._findings[judged] = findings
+        self._done |= judged
 
     def best(self, count: int, weights: Mapping[str, float]) -> tuple[Positions, LogOdds]:
         """Return the columns of each row's best, and their log-odds, which are -inf for none."""
-        at = np.arange(len(self._rank))[:, None], self._order()[:, : count + 1]
+        at = self._rows, self._order()[:, : count + 1]
         rank, votes = self._rank[at], np.maximum(self._votes[at], 0)
         rivals = np.repeat(votes[:, :1], votes.shape[1], axis=1)
         rivals[:, 0] = votes[:, 1:2].sum(axis=1)
         own = np.maximum(self._alone[at] + _RIVAL * rivals, self._as_pairs[at] - _NEAR_COPY)
         own = corrected(np.minimum(own, SURE - 1), self._findings[at], weights)
-        with np.errstate(invalid="ignore"):  # A row may have no candidate at all.
-            behind = own[:, :1] - _GAP * np.maximum(rank[:, :1] - rank, 0)
-        log_odds = np.where(rank > -np.inf, np.minimum(behind, own.clip(_WORTH_JUDGING)), -np.inf)
-        log_odds[self.is_own[at]] = SURE
+        log_odds = np.minimum(_behind(own, rank), np.maximum(own, _WORTH_JUDGING))
+        log_odds[self._is_own[at]] = SURE
         return at[1], log_odds
 
     def _order(self) -> Positions:
-        return np.argsort(np.where(self.is_own, -np.inf, -self._rank), kind="stable")
+        return np.argsort(np.where(self._is_own, -np.inf, -self._rank), kind="stable")
+
+
+def _behind(log_odds: LogOdds, rank: LogOdds) -> LogOdds:
+    """Return the most that each of some ordered candidates may have, given the first one's."""
+    lag = np.subtract(rank[:, :1], rank, out=np.full(rank.shape, np.inf), where=rank > -np.inf)
+    return log_odds[:, :1] - _GAP * np.maximum(lag, 0)
