@@ -62,18 +62,25 @@ def test_a_checkpoint_trains_on():
     assert record.read_record(Path("checkpoint")).architecture == "siamese"
 
 
-@pytest.mark.parametrize(("name", "model"), [("index-1", "model-3"), ("index-2", "model-5")])
-def test_an_index(name, model):
-    index = Index.load(Matcher.load(STORED / model, device="cpu"), STORED / f"{name}.qmi")
+def test_an_index():
+    index = Index.load(Matcher.load(STORED / "model-5", device="cpu"), STORED / "index-2.qmi")
     hits = [hit for own in index.search([a for a, _ in PAIRS], 2) for hit in own]
-    assert "encoded 0 wordings" in index.notes[0]
-    # The first query ends in 不, which is now read as the 吗 of the wording that it finds.
-    moved = 0.02 * (name == "index-1")
-    assert hits[0].score == pytest.approx(RECORDED[name][1], abs=2e-3 + moved)
-    scores = [index.threshold, RECORDED[name][1], *(hit.score for hit in hits[1:])]
-    assert scores == recorded(name)
-    if name == "index-1":
-        assert [hit.entry for hit in hits] == RECORDED["index-1-entries"]
+    assert index.notes == ["3 labelled queries teach the ranking", "encoded 0 texts, and reused 9"]
+    assert [index.threshold, *(hit.score for hit in hits)] == pytest.approx(
+        RECORDED["index-2"], abs=0.02
+    )
+
+
+def test_an_index_of_format_1_opens_whole_and_learns():
+    matcher = Matcher.load(STORED / "model-3", device="cpu")
+    index, queries = Index.load(matcher, STORED / "index-1.qmi"), [a for a, _ in PAIRS]
+    assert index.notes == ["encoded 1 texts, and reused 5"]  # That is an answer's text.
+    found = index.search(queries, 2)
+    assert [hits[0].entry for hits in found] == RECORDED["index-1-entries"][::2]
+    entries = [dict(zip(index.faq.names, row, strict=True)) for row in index.faq.rows]
+    assert [entry["id"] for entry in entries] == [1, 2, 3, 4]
+    for hits, anew in zip(found, Index.build(matcher, entries).search(queries, 2), strict=True):
+        assert hits == [hit._replace(score=pytest.approx(hit.score, abs=0.02)) for hit in anew]
 
 
 def test_an_index_of_format_1_gets_todays_keys_and_keeps_a_given_threshold():

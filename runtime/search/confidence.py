@@ -26,8 +26,8 @@ _LOOKALIKE, _USUAL_OVERLAP = -9.0, 0.25
 else on the same topic. That counts against an answer until more wordings show its limits."""
 _NEAR_COPY, _SUREST_PAIR = 1.5, 8.0
 """An answer's log-odds are at least those of its best pair less the first, whatever its rivals."""
-_GAP = 1.5
-"""A later answer has at most the first one's log-odds, less this many times its lag in rank."""
+_GAP, _UNSURE = 1.5, 0.5
+"""A later answer has at most the first one's log-odds, less ``_GAP`` times its lag in rank."""
 _WORTH_JUDGING = -1.5
 """Lower log-odds are less than a conflict leaves of a sure match, so none is looked for."""
 
@@ -108,7 +108,9 @@ class Candidates:
         rivals[:, 0] = votes[:, 1:2].sum(axis=1)
         own = np.maximum(self._alone[at] + _RIVAL * rivals, self._as_pairs[at] - _NEAR_COPY)
         own = corrected(np.minimum(own, SURE - 1), self._findings[at], weights)
-        log_odds = np.minimum(_behind(own, rank), np.maximum(own, _WORTH_JUDGING))
+        # Where the first is unsure, one that is close behind is worth showing on that ground alone.
+        close = np.minimum(_behind(np.minimum(own, _UNSURE), rank), _WORTH_JUDGING)
+        log_odds = np.maximum(np.minimum(_behind(own, rank), own), close)
         log_odds[self._is_own[at]] = SURE
         return at[1], log_odds
 

@@ -26,6 +26,8 @@ _CROWDING, _USUAL_NEAREST = 0.65, -2.5
 """A FAQ whose answers are close to each other is also asked much that is close and uncovered."""
 _MOST_FOR_DUPLICATES = 1.8
 """Entries that mean the same raise the log-odds of a threshold by only so much."""
+_IN_SAMPLE = 0.8
+"""Training pushes a wording away from the other answers, as it cannot a new question."""
 _SUGGESTED, _SUGGESTED_SHARE, _LATER_SHARE = 0.14, 0.28, 0.4
 """A suggestion needs the first, or the second as a share of the threshold if that is less."""
 
@@ -81,6 +83,7 @@ def from_wordings(
     distinct: NDArray[np.bool_],
     answers: int,
     false_answers: float,
+    in_sample: bool = False,
 ) -> float:
     """Return a threshold, given the best log-odds of a FAQ's wordings with their answers withheld.
 
@@ -94,6 +97,7 @@ def from_wordings(
         distinct: The trials whose answer has no duplicate.
         answers: How many the FAQ has.
         false_answers: The share of uncovered queries that may be answered.
+        in_sample: The model was trained on these wordings.
     """
     median = np.median(np.append(log_odds[distinct].clip(_LEAST_MEDIAN), _LEAST_MEDIAN))
     crowding = np.median(np.append((nearest[distinct] - _USUAL_NEAREST).clip(-0.5, 1.5), -0.5))
@@ -106,7 +110,8 @@ def from_wordings(
         + _MOST_FOR_DUPLICATES,
     )
     trust = answers**2 / (answers**2 + _TRUSTED_ANSWERS**2)
-    return round(float(sigmoid(trust * max(own, _LEAST_MEDIAN) + (1 - trust) * usual)), 6)
+    fitted = trust * max(own, _LEAST_MEDIAN) + (1 - trust) * usual + _IN_SAMPLE * in_sample
+    return round(float(sigmoid(fitted)), 6)
 
 
 def above_false_answers(scores: NDArray[np.float64], false_answers: float) -> float:

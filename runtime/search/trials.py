@@ -12,6 +12,7 @@ from qmkit.files.columns import look_up
 from qmkit.files.faq import Faq
 from qmkit.files.rows import as_label
 from qmkit.linking import components
+from qmkit.model.seen import Seen
 from qmkit.progress import Progress, no_progress
 from qmkit.scoring.checks import checked_text
 from qmkit.scoring.estimates import as_plain, share
@@ -27,6 +28,8 @@ Labelled = Iterable[tuple[str, Any]]
 _TRIALS = {False: 2000, True: 300}
 """How many of a FAQ's wordings are tried, without a cross-encoder and with one."""
 _FEWEST_TRIALS = 750
+_TRAINED_SHARE = 0.05
+"""Training records only some of the pairs within a group."""
 _DUPLICATE = 3.5
 """Two wordings with such log-odds as a pair mean the same."""
 _AT_ONCE = {False: 2000, True: 50}
@@ -61,8 +64,19 @@ def fit_to_faq(answers: Answers, false_answers: float, progress: Progress) -> Th
     found, nearest = _ask(answers, answers.wordings(tried), which, 1, withheld, progress)
     # Once two answers share a meaning, each is found by all of the other's wordings.
     distinct = ~np.isin(withheld.of_query, withheld.of_query[nearest >= _DUPLICATE])
-    value = from_wordings(found.log_odds[:, 0], nearest, distinct, answers.count, false_answers)
+    log_odds, in_sample = found.log_odds[:, 0], _was_trained_on(answers)
+    value = from_wordings(log_odds, nearest, distinct, answers.count, false_answers, in_sample)
     return Threshold(value, "faq", false_answers, len(tried))
+
+
+def _was_trained_on(answers: Answers) -> bool:
+    """Tell whether the retriever has learned that this FAQ's wordings belong together."""
+    corpus, model = answers.corpus, answers.catalogue.models.retriever
+    order = np.argsort(corpus.answers[: len(corpus.wordings)], kind="stable")
+    together = np.flatnonzero(np.diff(corpus.answers[order]) == 0)[:_FEWEST_TRIALS]
+    pairs = [(corpus.wordings[order[at]], corpus.wordings[order[at + 1]]) for at in together]
+    trained, _ = Seen.read(model.folder).find(pairs, model.manifest.text.normalizer)
+    return bool(trained.sum() > _TRAINED_SHARE * len(pairs))
 
 
 def checked_queries(faq: Faq, queries: Labelled, column: str | None) -> LabelledQueries:

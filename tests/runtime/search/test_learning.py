@@ -130,6 +130,7 @@ def test_duplicates_raise_a_threshold_only_so_far(answers):
     clean = from_wordings(log_odds, nearest, distinct, answers, 0.05)
     assert from_wordings(log_odds, nearest, distinct, answers, 0.2) < clean
     assert from_wordings(log_odds, nearest, distinct, answers, 0.01) > clean
+    assert from_wordings(log_odds, nearest, distinct, answers, 0.05, in_sample=True) > clean
     log_odds[:200], nearest[:200], distinct[:200] = 30, 30, False
     assert from_wordings(log_odds, nearest, distinct, answers, 0.05) < (
         clean + 0.03 if answers < 50 else 0.95
