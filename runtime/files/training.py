@@ -9,8 +9,7 @@ from qmkit.errors import InputError
 from qmkit.files import names
 from qmkit.files.asked import is_column_name
 from qmkit.files.columns import asks, look_up
-from qmkit.files.faq import Faq
-from qmkit.files.faq import interpret_faq
+from qmkit.files.faq import Faq, interpret_faq
 from qmkit.files.groups import GroupReader
 from qmkit.files.labels import parse_label
 from qmkit.files.layout import KEY_MARK, NO_LABELS, find_labelled, find_layout, no_groups

@@ -121,4 +121,5 @@ class Candidates:
 def _behind(log_odds: LogOdds, rank: LogOdds) -> LogOdds:
     """Return the most that each of some ordered candidates may have, given the first one's."""
     lag = np.subtract(rank[:, :1], rank, out=np.full(rank.shape, np.inf), where=rank > -np.inf)
-    return log_odds[:, :1] - _GAP * np.maximum(lag, 0)
+    most: LogOdds = log_odds[:, :1] - _GAP * np.maximum(lag, 0)
+    return most
