@@ -17,7 +17,7 @@ from qmkit.text.language import HAN
 Positions = NDArray[np.int64]
 
 _TERM = re.compile(rf"[{HAN}]|[^\W_{HAN}]+")
-_STEM = 5
+_STEM, _LONGEST_WORD = 5, 64
 MOST_TERMS = 1000
 """So many characters are read, and no question has more terms than characters."""
 
@@ -40,7 +40,7 @@ def stem(word: str) -> list[str]:
 
 def trigrams(word: str) -> list[str]:
     """Return each three letters in a row, most of which a typo or an inflection leaves."""
-    return [f" {word} "[at : at + 3] for at in range(len(word))]
+    return [f" {word} "[at : at + 3] for at in range(min(len(word), _LONGEST_WORD))]
 
 
 @lru_cache(1 << 14)

@@ -6,6 +6,7 @@ solved for each query over its nearest wordings. That is as accurate as one solv
 FAQ, costs the same however large that is, and lets a trial leave any wordings out.
 """
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ _CENTRE_PRIOR = 10
 _SHRINKAGE = 6
 """So many times its mean variance is added to the covariance, which few wordings estimate."""
 _ROWS_AT_ONCE = 4096
+_BLAS = threading.Lock()
+"""Its limit is the process's, so two threads that set it at once could leave it set."""
 
 
 class Prediction(NamedTuple):
@@ -83,7 +86,7 @@ def _whitening(vectors: Vectors, answers: Positions) -> Vectors | None:
     sizes, residuals = sizes[sizes > 1], vectors[shared]
     means = np.add.reduceat(residuals, sizes.cumsum() - sizes) / sizes[:, None].astype(np.float32)
     residuals -= np.repeat(means, sizes, axis=0)
-    with threadpool_limits(1, "blas"):  # Its pool follows the host's cores, and not the quota.
+    with _BLAS, threadpool_limits(1, "blas"):  # Its pool follows the host's cores, not the quota.
         scatter = (residuals.T @ residuals).astype(np.float64)
         width = len(scatter)
         scatter += (_SHRINKAGE * np.trace(scatter) + 1) / width * np.eye(width)
