@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qmkit.model.conflict_weights import SURE, Findings
+from qmkit.model.conflict_weights import SURE, Findings, corrected
 from qmkit.scoring.nearest import Vectors
 from qmkit.search._ridge import NEIGHBOURS, Points
 from qmkit.search.catalogue import Catalogue, LogOdds, Questions, Ranked, joined, ranked
-from qmkit.search.confidence import Candidates, Mask
+from qmkit.search.confidence import Candidates, Mask, doubted
 from qmkit.search.corpus import Corpus
 from qmkit.search.keywords import Positions, trigrams
 from qmkit.search.limits import RERANKED, TOP_K
 from qmkit.search.models import Models
 from qmkit.search.ridge import Ridge
-from qmkit.text.conflicts import NAME, NUMBER
+from qmkit.text.conflicts import NAME, NUMBER, OPPOSITE
 from qmkit.text.question import Question
 
 _Values = dict[int, frozenset[Hashable]]
@@ -26,6 +26,7 @@ _Values = dict[int, frozenset[Hashable]]
 _BY_VECTOR, _CANDIDATES = 64, 96
 _CANDIDATES_AT_ONCE = 1 << 18
 _COMPARED_WORDINGS = 8
+_AMBIGUOUS = NUMBER | NAME | OPPOSITE
 
 
 class Withheld(NamedTuple):
@@ -167,7 +168,13 @@ class Answers:
             count *= 2  # Others have moved up, and there may be many like them.
             chosen = candidates.worth_judging(count) & moved
         columns, log_odds = candidates.best(depth, weights)
-        return ranked(positions[np.arange(len(which))[:, None], columns], log_odds).first(depth)
+        positions = positions[np.arange(len(which))[:, None], columns]
+        # A query that fits both E101 and E102 has left out what tells them apart.
+        for row in candidates.ties(columns).tolist():
+            found = self.catalogue.compare(*(self.corpus.texts[at] for at in positions[row, :2]))
+            findings = np.full(columns.shape[1], found.findings & _AMBIGUOUS, np.uint8)
+            log_odds[row] = doubted(log_odds[row], corrected(log_odds[row], findings, weights))
+        return ranked(positions, log_odds).first(depth)
 
     def _shown(self, positions: Positions, counts: Mask) -> Positions:
         """Put the nearest wording of the same answer in the place of each text that is none."""

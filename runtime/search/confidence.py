@@ -12,6 +12,7 @@ from qmkit.model.conflict_weights import SURE, Findings, corrected, weights_of
 from qmkit.search.catalogue import FOR_SEARCH, LogOdds
 from qmkit.search.keywords import Positions
 from qmkit.search.ridge import Prediction
+from qmkit.text.conflicts import WORD
 
 Mask = NDArray[np.bool_]
 
@@ -21,9 +22,14 @@ _SURE_CENTROID, _TIGHTNESS, _LOG_LENGTH, _RIVAL, _BIAS = 4.0, -4.5, 1.3, -1.9, -
 """These only say how sure the first is. Wordings that are all alike vouch for less around them,
 and a long query lies further from every wording than a short one that means the same."""
 _LENGTHS = 12, 120
+_LOOSEST = 0.33
+"""Wordings that are further apart than this share an answer, but no topic."""
+_TIE = 1.5
+"""Two answers that are closer in rank are both plausible."""
 _LOOKALIKE, _USUAL_OVERLAP = -9.0, 0.25
 """A question that shares a wording's words, but not its meaning as a pair, mostly asks something
 else on the same topic. That counts against an answer until more wordings show its limits."""
+_DOUBTED = -1.75
 _NEAR_COPY, _SUREST_PAIR = 1.5, 8.0
 """An answer's log-odds are at least those of its best pair less the first, whatever its rivals."""
 _GAP, _UNSURE = 1.5, 0.5
@@ -56,12 +62,14 @@ class Candidates:
         """
         rank = _VOTE * found.votes + _CENTROID * found.centroids + _LOG_SIZE * np.log(sizes)
         self._rank, self._votes = np.where(counts, rank, -np.inf), found.votes * counts
-        self._alone = self._rank + _SURE_CENTROID * found.centroids + _TIGHTNESS * found.tightness
+        self._alone = self._rank + _SURE_CENTROID * found.centroids
+        self._alone += _TIGHTNESS * np.maximum(found.tightness, _LOOSEST)
         self._alone += _LOG_LENGTH * np.log(letters.clip(*_LENGTHS))[:, None] + _BIAS
         self._as_pairs = np.where(counts, np.minimum(as_pairs, _SUREST_PAIR), -np.inf)
         by_model = self._as_pairs - FOR_SEARCH.other * (found.overlaps - FOR_SEARCH.usual)
         shared = np.maximum(found.overlaps - _USUAL_OVERLAP, 0)
-        self._alone += _LOOKALIKE * shared * (1 - by_model).clip(0, 1) / (questions * questions)
+        doubt = _LOOKALIKE * shared * (1 - by_model).clip(0, 1) / (questions * questions)
+        self._alone = doubted(self._alone, self._alone + doubt)
         self._findings = np.zeros(counts.shape, np.uint8)
         self._is_own = counts & (as_pairs == SURE)
         self._done, self._rows = self._is_own.copy(), np.arange(len(counts))[:, None]
@@ -114,8 +122,20 @@ class Candidates:
         log_odds[self._is_own[at]] = SURE
         return at[1], log_odds
 
+    def ties(self, columns: Positions) -> Positions:
+        """Return the rows whose two best are close, and have been found free of conflicts."""
+        at = self._rows, columns[:, :2]
+        free = self._done[at] & ~self._is_own[at] & (self._findings[at] & (0xFF ^ WORD) == 0)
+        rows = np.flatnonzero(free.sum(axis=1) == 2)
+        return rows[np.ptp(self._rank[at][rows], axis=1) < _TIE] if len(rows) else rows
+
     def _order(self) -> Positions:
         return np.argsort(np.where(self._is_own, -np.inf, -self._rank), kind="stable")
+
+
+def doubted(log_odds: LogOdds, lowered: LogOdds) -> LogOdds:
+    """Lower some log-odds, but so that what was worth a suggestion still is."""
+    return np.maximum(lowered, np.minimum(log_odds, _DOUBTED))
 
 
 def _behind(log_odds: LogOdds, rank: LogOdds) -> LogOdds:

@@ -13,12 +13,16 @@ from qmkit.files.rows import as_label, as_text
 from qmkit.search.keywords import Positions
 from qmkit.text.boilerplate import Boilerplate
 from qmkit.text.language import HAN
+from qmkit.text.lexicon import is_content, stems
+from qmkit.text.question import Question
 from qmkit.text.spelling import fold
 
 _MOST_ANSWERS = 2000
 """Answers are longer than questions, so encoding more of them would slow a build severalfold."""
 _ANSWER_CHARACTERS = 300
 _MARKUP = re.compile(r"<[^<>]*>|\w{2,9}://[!-~]+|_")
+_VERDICTS = stems("yes yeah ok okay sure sorry true false 支 持 行 需 对")
+"""An answer of these alone says nothing of its question, and users type them in reply."""
 _DIGITS = re.compile(r"\d{5}")
 _IDENTIFIER = re.compile(r"(?<![a-z\d#-])(?=[a-z\d#-]*\d{5})[a-z\d#-]+")
 _WORD = re.compile(rf"[{HAN}]{{2}}|[^\W\d_]{{3}}")
@@ -96,7 +100,8 @@ def _answer_texts(faq: Faq, rows: dict[int, None]) -> Iterator[tuple[str, int]]:
     if column is not None and len(rows) <= _MOST_ANSWERS:
         for row in rows:
             start = as_text(faq.rows[row][column])[: 10 * _ANSWER_CHARACTERS]
-            if _WORD.search(text := fold(_MARKUP.sub(" ", start))[:_ANSWER_CHARACTERS]):
+            text = fold(_MARKUP.sub(" ", start))[:_ANSWER_CHARACTERS]
+            if _WORD.search(text) and any(map(is_content, Question(text).bag - _VERDICTS)):
                 yield text, row
 
 

@@ -1,5 +1,6 @@
 """Choosing the entries of a FAQ by their cells, such as those of one tenant or category."""
 
+import re
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Mapping
@@ -26,10 +27,10 @@ def parse_where(conditions: Iterable[str]) -> dict[str, list[str]]:
     """Read texts of the form ``COLUMN=VALUE``."""
     where, spellings = defaultdict(list), dict[str, str]()
     for condition in conditions:
-        column, sign, value = condition.partition("=")
-        if not (sign and column.strip()):
+        column, *value = re.split("[=＝]", condition, maxsplit=1)
+        if not (value and column.strip()):
             raise InputError(f"a filter is COLUMN=VALUE, not {condition[:60]!r}")
-        where[spellings.setdefault(names.fold(column), column.strip())].append(value)
+        where[spellings.setdefault(names.fold(column), column.strip())].extend(value)
     return dict(where)
 
 

@@ -109,6 +109,8 @@ class Index:
         corpus = Corpus.of(faq, self._labelled)
         if taught := len(corpus.texts) - corpus.first_query:
             self.notes.append(f"{taught:,} labelled queries teach the ranking")
+        if lost := len(self._labelled.queries) - len(self._labelled.within(faq).queries):
+            self.notes.append(f"{lost:,} labelled queries name no entry, and teach nothing")
         vectors = reusing.vectors_for(models, corpus.texts, earlier, self.notes, progress)
         self.answers = Answers(models, corpus, vectors)
         if inherited and not chosen:

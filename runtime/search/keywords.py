@@ -17,9 +17,10 @@ from qmkit.text.language import HAN
 Positions = NDArray[np.int64]
 
 _TERM = re.compile(rf"[{HAN}]|[^\W_{HAN}]+")
+_CODE, _CODE_TERMS = re.compile(r"[a-z]\d{2}|\d{5}"), 10
 _STEM, _LONGEST_WORD = 5, 64
 MOST_TERMS = 1000
-"""So many characters are read, and no question has more terms than characters."""
+"""So many characters of a question are read, and so many of its terms kept."""
 
 
 class Terms(NamedTuple):
@@ -30,22 +31,27 @@ class Terms(NamedTuple):
 
 
 Analyser = Callable[[str], Iterable[str]]
-"""Gives the terms of a word. A Chinese character, a number or a code is one term in any case."""
+"""Gives the terms of a word. A Chinese character counts as a word."""
 
 
 def stem(word: str) -> list[str]:
-    """Return a word's first letters."""
-    return [word[:_STEM]]
+    """Return a word's first letters, or a whole number or code."""
+    return [word[:_STEM] if word.isalpha() else word]
 
 
 def trigrams(word: str) -> list[str]:
-    """Return each three letters in a row, most of which a typo or an inflection leaves."""
-    return [f" {word} "[at : at + 3] for at in range(min(len(word), _LONGEST_WORD))]
+    """Return each three letters in a row, most of which a typo or an inflection leaves.
+
+    A number stays whole. So does a code, which is repeated to weigh as much as two words.
+    """
+    if word.isalpha():
+        return [f" {word} "[at : at + 3] for at in range(min(len(word), _LONGEST_WORD))]
+    return [f"{word} {copy}" for copy in range(_CODE_TERMS if _CODE.search(word) else 1)]
 
 
 @lru_cache(1 << 14)
 def _hashes(word: str, analyser: Analyser) -> tuple[int, ...]:
-    return tuple(crc32(term.encode()) for term in (analyser(word) if word.isalpha() else [word]))
+    return tuple(crc32(term.encode()) for term in analyser(word))
 
 
 def terms_of(folded: Iterable[str], analyser: Analyser = stem) -> Terms:
@@ -53,7 +59,7 @@ def terms_of(folded: Iterable[str], analyser: Analyser = stem) -> Terms:
     starts, hashes, same = [0], array("I"), repeat(analyser)
     for text in folded:
         words = _TERM.findall(text, 0, MOST_TERMS)
-        hashes.extend(sorted(set().union(*map(_hashes, words, same, strict=False))))
+        hashes.extend(sorted(set().union(*map(_hashes, words, same, strict=False)))[:MOST_TERMS])
         starts.append(len(hashes))
     return Terms(np.array(starts, np.int64), np.array(hashes, np.uint32))
 

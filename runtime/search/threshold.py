@@ -22,13 +22,14 @@ _TRUSTED_ANSWERS = 600
 """With so many answers, a FAQ's own trials and the usual spread count alike."""
 _LEAST_MEDIAN, _USUAL_SPREAD = -2.0, 1.4
 """In log-odds. The spread is from the trials' median to the threshold for ``FALSE_ANSWERS``."""
-_CROWDING, _USUAL_NEAREST = 0.65, -2.5
+_PRIOR_TRIALS = 5
+_CROWDING, _USUAL_NEAREST, _CROWDING_RANGE = 0.65, -2.5, (-0.5, 1.5)
 """A FAQ whose answers are close to each other is also asked much that is close and uncovered."""
 _MOST_FOR_DUPLICATES = 1.8
 """Entries that mean the same raise the log-odds of a threshold by only so much."""
 _IN_SAMPLE = 0.8
 """Training pushes a wording away from the other answers, as it cannot a new question."""
-_SUGGESTED, _SUGGESTED_SHARE, _LATER_SHARE = 0.14, 0.28, 0.4
+_SUGGESTED, _SUGGESTED_SHARE, _LATER = 0.14, 0.28, 0.055
 """A suggestion needs the first, or the second as a share of the threshold if that is less."""
 
 
@@ -54,7 +55,7 @@ class Threshold(Struct, frozen=True):
         Once the best is worth a suggestion, the next ones cost the reader little.
         """
         least = min(_SUGGESTED, _SUGGESTED_SHARE * self.value)
-        return np.where(best >= least, _LATER_SHARE * least, least)
+        return np.where(best >= least, min(_LATER, least), least)
 
 
 def given(value: float | Threshold) -> Threshold:
@@ -99,8 +100,8 @@ def from_wordings(
         false_answers: The share of uncovered queries that may be answered.
         in_sample: The model was trained on these wordings.
     """
-    median = np.median(np.append(log_odds[distinct].clip(_LEAST_MEDIAN), _LEAST_MEDIAN))
-    crowding = np.median(np.append((nearest[distinct] - _USUAL_NEAREST).clip(-0.5, 1.5), -0.5))
+    median = _median_within(log_odds[distinct], _LEAST_MEDIAN, np.inf)
+    crowding = _median_within(nearest[distinct] - _USUAL_NEAREST, *_CROWDING_RANGE)
     # In an exponential tail, the distance from the median grows with this logarithm.
     rarity = np.log(0.5 / false_answers) / np.log(0.5 / FALSE_ANSWERS)
     usual = median + (_USUAL_SPREAD + _CROWDING * crowding) * rarity
@@ -112,6 +113,11 @@ def from_wordings(
     trust = answers**2 / (answers**2 + _TRUSTED_ANSWERS**2)
     fitted = trust * max(own, _LEAST_MEDIAN) + (1 - trust) * usual + _IN_SAMPLE * in_sample
     return round(float(sigmoid(fitted)), 6)
+
+
+def _median_within(values: NDArray[np.float64], least: float, most: float) -> float:
+    """Return a median, which stays at the least until there are enough values to move it."""
+    return float(np.median(np.append(values.clip(least, most), [least] * _PRIOR_TRIALS)))
 
 
 def above_false_answers(scores: NDArray[np.float64], false_answers: float) -> float:

@@ -104,6 +104,8 @@ def test_labelled_queries_teach_the_ranking_but_are_never_shown(default, shop, l
     assert recalled > 0.97 > 0.9 > taught.evaluate(covered)["first_hit"]  # Each is left out.
     taught.save("taught.qmi")
     assert Index.load(default, "taught.qmi").evaluate(asked) == figures
+    shorter = Index.build(default, entries(language)[:100], reuse=taught)
+    assert "labelled queries name no entry" in " ".join(shorter.notes)
     edited = Index.build(default, entries(language)[::-1], reuse=taught)
     assert edited.fitted == taught.fitted
     assert edited.evaluate(asked)["first_hit"] == pytest.approx(figures["first_hit"], abs=0.01)
@@ -175,6 +177,29 @@ CODES = [
 def test_a_code_must_agree_but_an_order_number_need_not(default, query, answer):
     hits = Index.build(default, CODES).search(query)
     assert [hit.answer for hit in hits if hit.match] == ([answer] if answer else [])
+
+
+def test_a_code_leads_to_its_entry_and_a_query_without_one_gets_suggestions(default):
+    faq = [f"What does error {code} mean?" for code in ("E101", "E102")]
+    faq += [f"I get error {code} at checkout" for code in (40013, 40014)]
+    index = Index.build(default, faq)
+    asked = ["What does error 40013 mean?", "I get error E101 at checkout", "E102"]
+    found = [hits[0] for hits in index.search(asked)]
+    assert [hit.row for hit in found] == [2, 0, 1] and all(h.match or h.suggest for h in found)
+    assert {hit.row for hit in index.search("I get an error at checkout") if hit.suggest} == {2, 3}
+
+
+def test_a_reply_of_yes_is_no_question(default):
+    faq = [("Do you ship to Canada?", "Yes"), ("停车免费吗", "是的"), ("可以带狗吗", "不可以。")]
+    found = Index.build(default, faq).search(["yes", "yes please", "是的", "不可以"])
+    assert not any(hits[0].match for hits in found)
+
+
+def test_one_question_with_two_answers_is_still_answered(default):
+    faq = [("How do I reset my password?", answer) for answer in ("Use the link.", "Call us.")]
+    assert all(
+        hit.match for hit in Index.build(default, faq).search("how can I reset the password")
+    )
 
 
 def test_the_regression_is_that_of_numpy(tiny_model):
