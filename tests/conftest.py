@@ -10,10 +10,17 @@ from qmkit.export.checkpoint import LONGEST_TIMEOUT
 from qmkit.export.pipeline import export
 from support import tiny
 
+SLOWEST = "test_install", "test_docs", "test_faults", "test_cluster"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 # The libraries that serve as oracles download by themselves, and need the same cap as qmkit.
 constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_TIMEOUT)
+
+
+def pytest_collection_modifyitems(items):
+    """Start with the slowest files, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.stem not in SLOWEST and item.path.parent.name != "train")
 
 
 @pytest.fixture(scope="session", autouse=True)

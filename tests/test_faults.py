@@ -18,7 +18,7 @@ from support import EXAMPLE, FAQ, PAIRS, assert_refused, command, topic_pairs, w
 JOBS = {
     "score": "qm-score pairs.tsv -o out/old",
     "search": "qm-search faq.tsv pairs.tsv --columns 1 -o out/old",
-    "dedup": "qm-dedup pairs.tsv --columns 1 -o out/old",
+    "dedup": "qm-dedup some.tsv --columns 1 -o out/old",
     "eval": "qm-eval pairs.tsv --report out/old",
     "export": "qm-export checkpoint --quantize --force -o out/model",
     "bundle": "qm-bundle -o out/bundle",
@@ -43,6 +43,7 @@ def earlier(small, checkpoint, monkeypatch):
     monkeypatch.setenv("QM_MODEL", str(small))
     pairs, labels = topic_pairs(12_000, 0)
     write_pairs(Path("pairs.tsv"), pairs, labels)
+    write_pairs(Path("some.tsv"), pairs[:2500], labels[:2500])
     write_pairs(Path("few.tsv"), pairs[:100], labels[:100])
     Path("questions.txt").write_text("\n".join(a for a, _ in pairs[:500]), "utf-8")
     Path("checkpoint").symlink_to(checkpoint)

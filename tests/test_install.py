@@ -33,6 +33,7 @@ def source(tmp_path, monkeypatch):
         shutil.copy(ROOT / name, source)
     shutil.copy(ROOT / ".python-version", source)
     monkeypatch.setenv("QM_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("CFLAGS", "-O0 -g0")  # Optimizing is most of a build's time.
     return source
 
 
