@@ -144,7 +144,7 @@ class CosinePeer:
 
 
 class SetFitPeer(CosinePeer):
-    """SetFit, with the settings of its paper: 20 pairs of each kind for a wording, in one epoch."""
+    """SetFit, with 20 iterations of pair sampling, and otherwise its defaults."""
 
     def load(self, **_: Any) -> None:
         """Open the base model."""

@@ -21,10 +21,9 @@ TUNING = {"lcqmc": "dev", "qqp": "dev", "afqmc": "train"}
 
 def _row(name: str, index: Index, queries: list[tuple[str, object]]) -> str:
     figures = index.evaluate(queries)
-    as_pairs = index.with_threshold(0.5).evaluate(queries)
     false = "false_answers" if figures["uncovered_answered"] is None else "uncovered_answered"
-    shares = [figures[key] for key in ("first_hit", "recall_at_k", "recall", false)]
-    cells = [f"{100 * share:.1f}" for share in (*shares, as_pairs["recall"], as_pairs[false])]
+    keys = "first_hit", "recall_at_k", "recall", false, "recall_with_suggestions"
+    cells = [f"{100 * figures[key]:.1f}" for key in keys]
     return f"| {name} | {len(index.faq.rows):,} | {' | '.join(cells)} |"
 
 
@@ -32,7 +31,7 @@ def quality(data: Path, models: dict[str, Path], splits: dict[str, str]) -> Iter
     """Yield a table. ``models`` has the default, and those trained on each set."""
     yield (
         "| Set, model | Entries | First hit | In the top 3 | Answered rightly | Uncovered answered "
-        "| Rightly at 0.5 | Uncovered at 0.5 |\n" + "|---" * 8 + "|"
+        "| Rightly or suggested |\n" + "|---" * 7 + "|"
     )
     default = Matcher.load(models["default"])
     with open_questions(data / "faq/insurance_queries.tsv") as file:

@@ -100,6 +100,7 @@ def from_wordings(
         false_answers: The share of uncovered queries that may be answered.
         in_sample: The model was trained on these wordings.
     """
+    log_odds = log_odds + _IN_SAMPLE * in_sample
     median = _median_within(log_odds[distinct], _LEAST_MEDIAN, np.inf)
     crowding = _median_within(nearest[distinct] - _USUAL_NEAREST, *_CROWDING_RANGE)
     # In an exponential tail, the distance from the median grows with this logarithm.
@@ -111,7 +112,7 @@ def from_wordings(
         + _MOST_FOR_DUPLICATES,
     )
     trust = answers**2 / (answers**2 + _TRUSTED_ANSWERS**2)
-    fitted = trust * max(own, _LEAST_MEDIAN) + (1 - trust) * usual + _IN_SAMPLE * in_sample
+    fitted = trust * max(own, _LEAST_MEDIAN) + (1 - trust) * usual
     return round(float(sigmoid(fitted)), 6)
 
 
