@@ -126,7 +126,7 @@ class Candidates:
         """Return the rows whose two best are close, and have been found free of conflicts."""
         at = self._rows, columns[:, :2]
         free = self._done[at] & ~self._is_own[at] & (self._findings[at] & (0xFF ^ WORD) == 0)
-        rows = np.flatnonzero(free.sum(axis=1) == 2)
+        rows = np.flatnonzero((free & (self._rank[at] > -np.inf)).sum(axis=1) == 2)
         return rows[np.ptp(self._rank[at][rows], axis=1) < _TIE] if len(rows) else rows
 
     def _order(self) -> Positions:
