@@ -113,7 +113,7 @@ def from_wordings(
     )
     trust = answers**2 / (answers**2 + _TRUSTED_ANSWERS**2)
     fitted = trust * max(own, _LEAST_MEDIAN) + (1 - trust) * usual
-    return round(float(sigmoid(fitted)), 6)
+    return round(float(sigmoid(np.array(fitted))), 6)
 
 
 def _median_within(values: NDArray[np.float64], least: float, most: float) -> float:
