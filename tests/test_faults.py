@@ -76,6 +76,24 @@ def test_a_signal_midway_leaves_earlier_files_whole(job, number, earlier):
         assert not any(Path("out").glob(".qm-*"))
 
 
+def test_a_signal_inside_a_finalizer_still_stops_the_command():
+    code = """
+import signal, time
+from qmkit.commands import shell
+class Signalled:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+def job():
+    Signalled()
+    time.sleep(5)
+    print("finished")
+shell.run(job)
+"""
+    result = command("python", "-c", code)
+    assert_refused(result, 128 + signal.SIGTERM, "stopped by SIGTERM")
+    assert not result.stdout
+
+
 @pytest.mark.parametrize("job", WRITERS)
 def test_a_full_disk_is_one_line_and_leaves_earlier_files_whole(job, earlier):
     def fill():

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -102,6 +103,13 @@ def run(command: Command) -> None:
         stopped_by.append(number)
         sys.exit(128 + number)
 
+    def stop_again(ignored: sys.UnraisableHookArgs) -> None:
+        """Repeat a signal that was handled inside a finalizer, where Python drops exceptions."""
+        if stopped_by and ignored.exc_type is SystemExit:
+            threading.Timer(0.01, os.kill, (os.getpid(), stopped_by[0])).start()
+        else:
+            sys.__unraisablehook__(ignored)
+
     @wraps(command)
     def stoppable(**options: Any) -> None:
         try:
@@ -130,6 +138,7 @@ def run(command: Command) -> None:
     log.addHandler(_Lines())
     log.setLevel(logging.INFO)
     log.propagate = False
+    sys.unraisablehook = stop_again
     for number in signal.SIGTERM, signal.SIGINT:
         if signal.getsignal(number) != signal.SIG_IGN:  # As SIGINT is for a script's `job &`.
             signal.signal(number, stop)
