@@ -45,7 +45,7 @@ def test_an_index_is_saved_brought_up_to_date_and_tied_to_its_model(default, sma
     faq.write_text(faq.read_text("utf-8") + "gym\tIs there a gym?\t\tYes\n", "utf-8")
     typed = "-q", "Do you have a gym?", "--top-k", 1, *JSONL
     updated = command("qm-search", faq, "--index", "faq.qmi", "--threshold", 1, *typed)
-    assert "1 entry came and 0 went; encoded 2 texts, and reused 24" in updated.stderr
+    assert "1 entry came and 0 went; encoded 1 texts, and reused 24" in updated.stderr
     faq.unlink()
     [row] = records(command("qm-search", "faq.qmi", *typed))
     assert (row["answer"], row["match"]) == ("Yes", 1)
