@@ -184,9 +184,7 @@ def _in_named_order(pair: list[int], titles: list[str]) -> list[int]:
 
 def look_up(name: str, titles: list[str]) -> int:
     """Return the position of a column that ``--columns`` gives by name or number."""
-    found = [p for p, title in enumerate(titles) if title == name] or [
-        p for p, title in enumerate(titles) if title and names.fold(title) == names.fold(name)
-    ]
+    found = names.find(name, titles)
     if len(found) == 1:
         return found[0]
     if not found and name.strip().isdecimal() and 1 <= int(name) <= len(titles):

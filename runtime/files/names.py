@@ -28,6 +28,13 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_\-#.:*]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def find(name: str, titles: list[str]) -> list[int]:
+    """Return the positions of the titles that are this name, or else another spelling of it."""
+    return [at for at, title in enumerate(titles) if title == name] or [
+        at for at, title in enumerate(titles) if title and fold(title) == fold(name)
+    ]
+
+
 def names_question(name: str) -> bool:
     """Tell whether this is a name like ``text_a``, ``Question 2`` or ``标准问``."""
     return bool(_QUESTION.fullmatch(fold(name)))

@@ -106,10 +106,8 @@ class Filters:
         return Part(part, list(numbers), positions)
 
     def _column(self, name: str) -> int:
-        titles, folded = self._faq.names, names.fold(str(name))
-        found = [at for at, title in enumerate(titles) if title == name] or [
-            at for at, title in enumerate(titles) if folded and names.fold(title) == folded
-        ]
+        titles = self._faq.names
+        found = names.find(str(name), titles) if name in titles or names.fold(str(name)) else []
         if len(found) != 1:
             raise InputError(f"cannot filter by {str(name)[:60]!r}; use one of {titles[:20]}")
         return found[0]
